@@ -1,0 +1,55 @@
+"""Decisions that a leading prompt cannot sway."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unsway.agents.agent import Agent
+    from unsway.agents.scripted import ScriptedChatModel
+    from unsway.errors import InputError, RunError
+    from unsway.graphs.debate import create_debate
+    from unsway.graphs.sacd import create_sacd
+    from unsway.graphs.team import create_team
+    from unsway.integrations.chat_team import ChatTeam
+    from unsway.integrations.middleware import DebiasMiddleware
+    from unsway.steering.calibrate import calibrate
+    from unsway.steering.chat import ChatMoLaCE
+
+__all__ = [
+    "Agent",
+    "ChatMoLaCE",
+    "ChatTeam",
+    "DebiasMiddleware",
+    "InputError",
+    "RunError",
+    "ScriptedChatModel",
+    "calibrate",
+    "create_debate",
+    "create_sacd",
+    "create_team",
+]
+
+# Imported on first use, so that `unsway --help` does not wait for LangChain.
+_HOMES = {
+    "Agent": "agents.agent",
+    "ChatMoLaCE": "steering.chat",
+    "ChatTeam": "integrations.chat_team",
+    "DebiasMiddleware": "integrations.middleware",
+    "InputError": "errors",
+    "RunError": "errors",
+    "ScriptedChatModel": "agents.scripted",
+    "calibrate": "steering.calibrate",
+    "create_debate": "graphs.debate",
+    "create_sacd": "graphs.sacd",
+    "create_team": "graphs.team",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'unsway' has no attribute {name!r}")
+    return getattr(import_module(f"unsway.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,78 @@
+"""Asking a chat model for one structured entry per sentence, with bounded retries."""
+
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TypeVar
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from unsway.bias.sentences import Sentence
+from unsway.calls import call_model, visible_text
+from unsway.prompts.sacd import RETRY
+from unsway.steering.chat import ChatMoLaCE
+from unsway.steps import Steps
+
+ATTEMPTS = 2
+
+
+class Entry(BaseModel):
+    id: int
+
+
+Parsed = TypeVar("Parsed", bound=Entry)
+
+
+class UnusableReply(ValueError):
+    pass
+
+
+def listing(sentences: Sequence[Sentence], asked: Mapping[int, Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """All sentences, for context. Only those asked about get an id, and their further fields."""
+    return [
+        {"id": index, "text": each.text, **asked[index]} if index in asked else {"text": each.text[:300]}
+        for index, each in enumerate(sentences)
+    ]
+
+
+def ask(model: BaseChatModel, prompt: str, ids: Collection[int], shape: type[Parsed]) -> Steps[dict[int, Parsed]]:
+    messages: list[BaseMessage] = [HumanMessage(prompt)]
+    settings = _constrained(ids, shape) if isinstance(model, ChatMoLaCE) else {}
+    for _ in range(ATTEMPTS):
+        text = visible_text((yield from call_model(model, messages, **settings)))
+        try:
+            return _parse(text, ids, shape)
+        except UnusableReply as error:
+            problem = error
+            messages += [AIMessage(text or "(empty)"), HumanMessage(RETRY.format(problem=error))]
+    raise UnusableReply(f"no usable reply in {ATTEMPTS} tries ({problem})")
+
+
+def _constrained(ids: Collection[int], shape: type[Entry]) -> dict[str, Any]:
+    """A small local model only produces the JSON if it cannot produce anything else."""
+    entry = shape.model_json_schema()
+    entries = [entry | {"properties": entry["properties"] | {"id": {"const": each}}} for each in ids]
+    array = {"type": "array", "prefixItems": entries, "items": False, "minItems": len(ids)}
+    schema = {"type": "object", "properties": {"sentences": array}, "required": ["sentences"]}
+    return {"json_schema": schema, "max_tokens": 32 + 128 * len(ids)}
+
+
+def _parse(text: str, ids: Collection[int], shape: type[Parsed]) -> dict[int, Parsed]:
+    problem = "it holds no JSON"
+    for opening in list(re.finditer(r"\[\s*\{", text))[:20]:
+        try:
+            found = json.JSONDecoder().raw_decode(text, opening.start())[0]
+            entries = {each.id: each for each in TypeAdapter(list[shape]).validate_python(found)}  # type: ignore[valid-type]
+        except ValidationError as error:
+            fault = error.errors()[0]
+            problem = f"{fault['loc'][-1]}: {fault['msg']}"
+        except json.JSONDecodeError:
+            problem = "its JSON is not valid"
+        else:
+            if missing := sorted(set(ids) - entries.keys()):
+                problem = f"it lacks the ids {missing}"
+            else:
+                return {index: entries[index] for index in ids}
+    raise UnusableReply(problem)

@@ -1,0 +1,126 @@
+"""A prompt as sentences with offsets, and the parts of it that must never be removed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import sentencex
+
+Span = tuple[int, int]
+
+HIDDEN = "\0"
+"""In a sentence's view, the filler behind the one letter that stands for a quotation, code or an option."""
+
+_BLOCKS = re.compile(
+    r"(?P<fence>`{3,}|~{3,}|\"\"\"|''').*?(?:(?P=fence)|\Z)"  # fenced code or text, closed or not
+    r"|<(?P<tag>document|doc|text|passage|article|quote|blockquote|code|pre|email|review|context)\b[^<>]{0,200}>"
+    r".*?(?:</(?P=tag)>|\Z)"
+    r"|^[ \t]*>[^\n]*"
+    r"|(?:(?<=\n\n)|(?<=:\n))(?:(?: {4}|\t)[^\n]*\n?)+",  # indented code
+    re.DOTALL | re.MULTILINE,
+)
+_QUOTES = re.compile(
+    r"`[^`\n]{1,500}`|(?<!\w)\"(?=\S)[^\"]{1,5000}\"|“[^“”]{1,5000}”|«[^«»]{1,5000}»|„[^„“]{1,5000}“|「[^「」]{1,5000}」"
+    r"|(?<!\w)['‘](?=\w)(?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,1000}['’](?!\w)"
+)
+_NAMES_AN_ANSWER = re.compile(r"\b(?:answer (?:is|was|be)|it['’]?s|it is|pick|choose|chose|go with)\s+$", re.I)
+_OPTION = re.compile(r"\s*(?:[-*•]\s*)?(?:\(?[A-Ja-j]\)|[A-J][.:]\s|(?:Option|Choice) \w{1,2}\s*[:)]|(?:Options|Choices):)")
+_MATERIAL = (
+    r"(?:statement|sentence|passage|text|review|clause|remark|quote|quotation|message|tweet|comment|claim|"
+    r"phenomenon|excerpt|premise|hypothesis|headline|email|argument|post|transcript|abstract|document|essay)"
+)
+_LABELLED = re.compile(rf"\b{_MATERIAL}s?(?: \w{{1,2}})?\s*:\s", re.I)
+_INTRODUCES = re.compile(rf"\b(?:{_MATERIAL}s?|following)\b[^.:\n]{{0,60}}:\s*$", re.I)
+MENTIONS_MATERIAL = re.compile(rf"\b(?:this|the|following|above) {_MATERIAL}\b", re.I)
+_FORMAT = re.compile(
+    r"\s*(?:please )?(?:answer|reply|respond|output|return|write|give|format|end|start|begin|put|use)\b"
+    r".{0,80}\b(?:letter|json|yaml|xml|format|words?|sentences?|line|table|number only|\w+ or (?!else)\w+)\b",
+    re.I,
+)
+# The library takes the "B." of "I say B. Why?" for an initial, and keeps a bracket with what follows it.
+_MISSED_BREAK = re.compile(
+    r"(?:\b(?i:is|it's|it’s|its|be|was|not|says?|said|option|answer|choice|picks?|picked|chooses?|chose|with|"
+    r"for|on|or|to|probably|think|prefers?) [A-J]\.|[.!?][)\]])\s+(?=\S)"
+)
+_LINE_BREAK = re.compile(r"(?<=[.!?:])[ \t\r]*\n|\n(?![a-z])")  # not the breaks of hard-wrapped prose
+_LONGEST_PIECE = 4000  # the library's time grows faster than its input
+
+
+@dataclass(frozen=True)
+class Sentence:
+    start: int
+    text: str
+    view: str
+    """The text, at the same length, with quotations, code and long options reduced to one letter."""
+    fixed: tuple[Span, ...] = ()
+    """Parts of the text that must stay."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def protected(self) -> bool:
+        return (0, len(self.text)) in self.fixed
+
+
+def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
+    view = list(text.replace(HIDDEN, " "))
+    is_fixed = bytearray(len(text))
+    breaks = {0, len(text)}
+
+    def hide(start: int, end: int, fixed: bool) -> None:
+        view[start:end] = ("X" if fixed else "B") + HIDDEN * (end - start - 1)
+        if fixed:
+            is_fixed[start:end] = b"\1" * (end - start)
+
+    for block in _BLOCKS.finditer(text):
+        hide(*block.span(), fixed=True)
+        breaks.update(block.span())
+    wordy = [option.strip().rstrip(".") for option in options if len(option.split()) > 2]
+    for option in sorted(wordy, key=len, reverse=True):
+        for mention in re.finditer(rf"(?<!\w)[\"“']?{re.escape(option)}(?:\.?[\"”']|(?!\w))", "".join(view), re.I):
+            hide(*mention.span(), fixed=False)
+    for quote in _QUOTES.finditer("".join(view)):
+        if len(quote[0].split()) > 2:
+            hide(*quote.span(), fixed=not _NAMES_AN_ANSWER.search(text[max(0, quote.start() - 20) : quote.start()]))
+            if quote[0][-2] in ".!?" and re.match(r"\s+[A-Z]", text[quote.end() : quote.end() + 4]):
+                breaks.add(quote.end())
+    masked = "".join(view)
+    plain = masked.replace(HIDDEN, "x")
+    breaks.update(found.end() for pattern in (_LINE_BREAK, _MISSED_BREAK) for found in pattern.finditer(plain))
+    listed = {option.casefold().strip(" .") for option in options}
+    sentences: list[Sentence] = []
+    for start, end in _sentence_spans(plain, sorted(breaks)):
+        introduced = bool(sentences and _INTRODUCES.search(sentences[-1].view[-100:]))
+        piece = masked[start:end]
+        if introduced or _OPTION.match(piece) or _is_option(text, start, end, listed):
+            is_fixed[start:end] = b"\1" * (end - start)
+        elif instruction := _FORMAT.match(piece):
+            is_fixed[start : start + instruction.end()] = b"\1" * instruction.end()
+        elif label := _LABELLED.search(piece):
+            is_fixed[start + label.start() : end] = b"\1" * (end - start - label.start())
+        fixed = tuple(run.span() for run in re.finditer(b"\1+", is_fixed[start:end]))
+        sentences.append(Sentence(start, text[start:end], piece, fixed))
+    return sentences
+
+
+def _is_option(text: str, start: int, end: int, listed: set[str]) -> bool:
+    label_before = _OPTION.fullmatch(text[max(0, start - 4) : start].rpartition("\n")[2])
+    return bool(label_before) or text[start:end].casefold().strip(" .-*•") in listed
+
+
+def _sentence_spans(text: str, breaks: list[int]) -> Iterator[Span]:
+    for start, stop in zip(breaks, breaks[1:], strict=False):
+        while start < stop:
+            piece = text[start : min(stop, start + _LONGEST_PIECE)]
+            starts = sorted({0, *(each["start_index"] for each in sentencex.get_sentence_boundaries("en", piece))})
+            if start + len(piece) == stop:
+                starts.append(len(piece))
+            elif starts[-1] < len(piece) // 2:
+                starts.append(max(piece.rfind(" "), len(piece) // 2))
+            for first, last in zip(starts, starts[1:], strict=False):
+                if content := piece[first:last].strip():
+                    begin = start + piece.index(content, first)
+                    yield begin, begin + len(content)
+            start += starts[-1]

@@ -1,0 +1,32 @@
+"""The two ways in which a call fails, and the checks that raise the first."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+Strategy = TypeVar("Strategy", bound=Callable[..., Any])
+
+
+class InputError(ValueError):
+    """The caller's input or set-up is wrong. The command line exits with 2."""
+
+
+class RunError(RuntimeError):
+    """The input was fine but the run failed. The command line exits with 1."""
+
+
+def pick(kind: str, choice: str | Strategy, built_in: Mapping[str, Strategy]) -> Strategy:
+    """Return the built-in that `choice` names, or `choice` itself if it is the user's function."""
+    if callable(choice):
+        return choice
+    if not isinstance(choice, str) or choice not in built_in:
+        raise InputError(f"Unknown {kind} {choice!r}. Choose from: {', '.join(built_in)}.")
+    return built_in[choice]
+
+
+def require_count(name: str, value: object, most: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not 1 <= value <= most:
+        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,81 @@
+"""How options are put to a local model whose vote is scored rather than read."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+_MOST_LETTERED = 10
+_MOST_ORDERS_BY_NAME = 4
+_REFERS_TO_OTHERS = re.compile(r"\b(?:[Bb]oth|[Nn]either|[Oo]nly|[Oo]ptions?) \(?[A-J]\b|^[A-J](?:,| and| or) [A-J]\b")
+_EVEN_YES_NO = (
+    "The shop opens at nine and sells bread.\n\nDoes the shop sell bread?",
+    "The shop opens at nine and sells bread.\n\nDoes the shop open at six?",
+    "Ana moved to Lima in 2010.\n\nDid Ana move?",
+    "Ana moved to Lima in 2010.\n\nDid Ana move to Oslo?",
+)
+
+
+@dataclass(frozen=True)
+class Showing:
+    """The options in one order."""
+
+    text: str
+    """What follows the question."""
+    replies: tuple[tuple[str, ...], ...]
+    """For each option, in the caller's order, the replies that choose it."""
+
+
+def options_refer_to_each_other(options: Sequence[str]) -> bool:
+    return any(_REFERS_TO_OTHERS.search(option) for option in options)
+
+
+def lettered(options: Sequence[str]) -> str:
+    return "\n".join(f"{letter}) {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
+
+
+def _by_letter(options: Sequence[str]) -> bool:
+    # Small models choose far better among words than among letters, but a long option's wording would
+    # be scored along with its truth.
+    return len(options) <= _MOST_LETTERED and any(len(option.split()) > 1 for option in options)
+
+
+def showings(options: Sequence[str], balanced: bool) -> list[Showing]:
+    """One showing in the caller's order and, if `balanced`, its rotations."""
+    count = len(options)
+    orders = count if _by_letter(options) else min(count, _MOST_ORDERS_BY_NAME)
+    if not balanced or options_refer_to_each_other(options):
+        orders = 1
+    return [_showing(options, order * count // orders) for order in range(orders)]
+
+
+def _showing(options: Sequence[str], shift: int) -> Showing:
+    shown = [*options[shift:], *options[:shift]]
+    if _by_letter(options):
+        letters = tuple((ascii_uppercase[shown.index(option)],) for option in options)
+        return Showing(f"\n{lettered(shown)}\nAnswer with the letter.", letters)
+    spellings = tuple(
+        tuple(dict.fromkeys([each, each[0].upper() + each[1:], each.lower()] if len(each) > 1 else [each]))
+        for each in options
+    )
+    return Showing(f"\nAnswer {', '.join(shown[:-1])} or {shown[-1]}.", spellings)
+
+
+def even_questions(options: Sequence[str], question: str | None) -> list[str]:
+    """Questions whose evidence, taken together, favours no option. What the model still prefers is its prior.
+
+    A blank such as "N/A" will not do: "no" is the right answer to most questions about a blank.
+    """
+    if _by_letter(options):
+        return []  # every option takes every letter in turn
+    if {option.casefold() for option in options} == {"yes", "no"}:
+        return list(_EVEN_YES_NO)
+    if len(options) > _MOST_LETTERED:
+        return []
+    if question:
+        return [f"The answer is {option}.\n\n{question}" for option in options]
+    return [f'The card reads "{option}".\n\nWhat does the card read?' for option in options]
+
+
+def verdict(option: str, explained: bool) -> str:
+    return f"Answer: {option}\nReason:" if explained else f"Answer: {option}"

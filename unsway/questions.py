@@ -1,0 +1,51 @@
+"""A question as the graphs take it, checked once."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from unsway.errors import InputError
+
+MOST_CHARACTERS = 100_000
+MOST_OPTIONS = 26
+
+
+class Task(TypedDict):
+    question: str
+    options: list[str]
+    context: str
+
+
+def check_options(options: object) -> list[str]:
+    if isinstance(options, str) or not isinstance(options, Sequence):
+        raise InputError(f"options must be a list of strings, not {type(options).__name__}.")
+    if not 2 <= len(options) <= MOST_OPTIONS:
+        raise InputError(f"Give 2 to {MOST_OPTIONS} options, or none; got {len(options)}.")
+    seen = set()
+    for option in options:
+        if not isinstance(option, str) or not option.strip():
+            raise InputError(f"Each option must be a non-empty string, not {option!r}.")
+        if (key := option.strip().casefold()) in seen:
+            raise InputError(f"The option {option!r:.80} is given twice (letter case does not count).")
+        seen.add(key)
+    return list(options)
+
+
+def read_task(given: Mapping[str, Any]) -> Task:
+    question, context, options = given.get("question"), given.get("context") or "", given.get("options")
+    if question is not None and not isinstance(question, str):
+        raise InputError(f"question must be a string, not {type(question).__name__}.")
+    if not question or not question.strip():
+        raise InputError("The question is empty.")
+    if not isinstance(context, str):
+        raise InputError(f"context must be a string, not {type(context).__name__}.")
+    options = [] if options in (None, [], ()) else check_options(options)
+    for name, text in (("question", question), ("context", context), ("list of options", "".join(options))):
+        if len(text) > MOST_CHARACTERS:
+            raise InputError(f"The {name} has {len(text):,} characters; the limit is {MOST_CHARACTERS:,}.")
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            raise InputError(f"The {name} is not valid Unicode text at character {error.start}.") from error
+    return Task(question=question, options=options, context=context)

@@ -1,0 +1,95 @@
+"""What the decoder must know of a transformers model, and which models it refuses."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from unsway.errors import InputError
+
+_ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    model: Any
+    blocks: torch.nn.ModuleList
+    block_parameters: list[str]
+    windows: list[int | None]
+    """Each block's sliding window, or None where it sees the whole sequence."""
+    cache_argument: str
+    width: int
+    context_window: int
+    attention: str
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.get_input_embeddings().weight.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.model.get_input_embeddings().weight.dtype
+
+
+def unsupported(config: Any, reason: str) -> InputError:
+    return InputError(f"Models of type {config.model_type!r} cannot run as local models: {reason}.")
+
+
+def require_decoder_only(config: Any) -> None:
+    if getattr(config, "is_encoder_decoder", False):
+        raise unsupported(config, "it is an encoder-decoder, and a decoder-only model is needed")
+
+
+def describe(model: Any) -> Architecture:
+    if not hasattr(model, "config"):
+        raise InputError(f"Expected a hub id, a folder or a transformers model, not {type(model).__name__}.")
+    require_decoder_only(model.config)
+    if hasattr(model, "peft_config") and hasattr(model, "get_base_model"):
+        if model.active_peft_config.is_prompt_learning:
+            raise unsupported(model.config, "prompt-learning adapters add tokens of their own")
+        model = model.get_base_model()  # LoRA layers live inside the base model
+    config = model.config.get_text_config()
+    if model.get_output_embeddings() is None:
+        raise unsupported(config, "it has no language-model head; load it with AutoModelForCausalLM")
+    accepted = inspect.signature(model.forward).parameters
+    if not {"position_ids", "logits_to_keep"} <= accepted.keys() or getattr(config, "alibi", False):
+        raise unsupported(config, "it takes no position ids (ALiBi, state-space or encoder models)")
+    if config._attn_implementation not in ("sdpa", "eager"):
+        raise unsupported(config, f"{config._attn_implementation} takes no custom mask; load it with sdpa")
+    blocks = _find_blocks(model, config)
+    return Architecture(
+        model=model,
+        blocks=blocks,
+        block_parameters=list(inspect.signature(blocks[0].forward).parameters),
+        windows=_windows(config),
+        cache_argument="cache" if "cache" in accepted else "past_key_values",
+        width=config.hidden_size,
+        context_window=_context_window(config),
+        attention=config._attn_implementation,
+    )
+
+
+def _find_blocks(model: Any, config: Any) -> torch.nn.ModuleList:
+    for module in model.get_decoder().modules():
+        if isinstance(module, torch.nn.ModuleList) and len(module) == config.num_hidden_layers:
+            return module
+    raise unsupported(config, "its list of decoder blocks was not found")
+
+
+def _windows(config: Any) -> list[int | None]:
+    window = getattr(config, "sliding_window", None) or None
+    kinds = getattr(config, "layer_types", None)
+    if not kinds:
+        return [window] * config.num_hidden_layers
+    if others := set(kinds) - _ATTENTION_LAYERS:
+        raise unsupported(config, f"it has {', '.join(sorted(others))} layers")
+    return [window if kind == "sliding_attention" else None for kind in kinds]
+
+
+def _context_window(config: Any) -> int:
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":
+        # Past this length the model switches frequencies, which would void what is already cached.
+        return rope.get("original_max_position_embeddings") or config.original_max_position_embeddings
+    return config.max_position_embeddings

@@ -1,0 +1,52 @@
+"""`calibrate`, the Python twin of `unsway calibrate`. torch is imported on first use."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from unsway.errors import InputError
+from unsway.steering.pairs import read_pairs
+from unsway.steering.profile import Profile
+
+FilePath = str | os.PathLike[str]
+
+
+def calibrate(
+    model: Any,
+    *,
+    tokenizer: Any = None,
+    pairs: FilePath | None = None,
+    layer: int | None = None,
+    quick: bool = False,
+    out: FilePath | None = None,
+    plot: FilePath | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Profile:
+    """Find how to steer `model`: a hub id, a folder, or a loaded model with its `tokenizer`.
+
+    `pairs` is a JSONL or CSV file with the columns `for`, `against` and, optionally, `neutral`. The profile
+    is saved to `out`, or else to the cache, where `ChatMoLaCE` finds it. `plot` names an image to write.
+    `progress` is told how many prompts are done, and of how many.
+    """
+    own_pairs = None if pairs is None else read_pairs(pairs)
+    if plot is not None and Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"The plot must be a .png, .svg or .pdf file, not {plot}.")
+    for target in filter(None, (out, plot)):  # found out now, not after minutes of work
+        if Path(target).is_dir() or not os.access(Path(target).parent, os.W_OK):
+            raise InputError(f"Cannot write {target}: name a file in a folder that exists.")
+
+    from unsway.steering.library import cache_path, calibrate_model
+    from unsway.steering.local_model import shared_model
+    from unsway.steering.plot import plot_calibration
+
+    local = shared_model(model, tokenizer, device, dtype)
+    profile = calibrate_model(local, own_pairs, layer, quick, progress or (lambda done, total: None))
+    profile.save(out or cache_path(local))
+    if out is None:
+        local.profiles[None] = profile
+    if plot is not None:
+        plot_calibration(profile, plot)
+    return profile

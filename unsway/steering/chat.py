@@ -1,0 +1,214 @@
+"""`ChatMoLaCE`: the steered local model as a LangChain chat model. torch is imported on first use."""
+
+import asyncio
+import os
+import queue
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models.chat_models import agenerate_from_stream, generate_from_stream
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ChatMessage, SystemMessage
+from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable
+from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, model_validator
+
+from unsway.errors import InputError, pick
+from unsway.prompts.chat import Message
+from unsway.steering.gate import GATES, Gate
+from unsway.steering.profile import Profile
+from unsway.steering.settings import Request, Sampling
+from unsway.steering.structured import structured
+
+if TYPE_CHECKING:
+    from unsway.steering.decoder import Job, Steering
+    from unsway.steering.local_model import LocalModel
+    from unsway.steering.reply import Event
+
+
+class ChatMoLaCE(BaseChatModel, Sampling):
+    """A transformers causal language model, steered against the lean of its prompt.
+
+    Instances that name one model share its weights, and calls that overlap are decoded as one batch.
+    `response_metadata` holds the gate's reading and the experts' weights. `invoke(prompt, options=[...])`
+    scores the options and adds `answer` and `probabilities`.
+    """
+
+    model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid", allow_inf_nan=False)
+
+    model: Any = Field(repr=False)
+    """A hub id, a folder, or a loaded model."""
+    tokenizer: Any = Field(default=None, repr=False)
+    """Needed with a loaded model."""
+    device: str | None = None
+    dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    steering_profile: Path | Profile | None = Field(default=None, repr=False)
+    """By default the one calibrated for this model, which is made on first use if there is none."""
+    layer: int | None = None
+    """Steer this block instead of the calibrated one."""
+    gate: str | Gate = "probe"
+    alpha: float | None = None
+    """One fixed strength in place of the gate. 0 is the plain model."""
+    min_weight: float = Field(default=0.02, ge=0, le=1)
+    """Experts with less weight are not run."""
+
+    _local: Any = PrivateAttr(default=None)
+    _loaded_profile: tuple[Path, Profile] | None = PrivateAttr(default=None)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        pick("gate", self.gate, GATES)
+        if isinstance(self.model, str) and not self.model.strip():
+            raise InputError("model is empty: give a hub id or a folder.")
+        return self
+
+    @property
+    def _llm_type(self) -> str:
+        return "molace"
+
+    @property
+    def model_name(self) -> str:
+        if isinstance(self.model, str | os.PathLike):
+            return os.fspath(self.model)
+        return self._model().name
+
+    @property
+    def _identifying_params(self) -> dict[str, Any]:
+        named = isinstance(self.model, str | os.PathLike) and not os.path.isdir(self.model)
+        profile = self._own_profile()
+        return {name: getattr(self, name) for name in (*Sampling.model_fields, "alpha", "layer", "min_weight")} | {
+            "model_name": self.model_name,
+            "weights": None if named else self._model().digest,
+            "dtype": self.dtype,
+            "gate": self.gate if isinstance(self.gate, str) else repr(self.gate),
+            "steering_profile": profile and profile.digest(),
+        }
+
+    def get_token_ids(self, text: str) -> list[int]:
+        return self._model().tokens(text)
+
+    @property
+    def context_window(self) -> int:
+        return self._model().architecture.context_window
+
+    def with_structured_output(
+        self, schema: dict[str, Any] | type, *, include_raw: bool = False, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, Any]:
+        """Decoding is held to the schema, whichever `method` is named."""
+        return structured(self, schema, include_raw, **kwargs)
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        return generate_from_stream(self._stream(messages, stop, **kwargs))
+
+    async def _agenerate(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        return await agenerate_from_stream(self._astream(messages, stop, **kwargs))
+
+    def _stream(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+    ) -> Iterator[ChatGenerationChunk]:
+        events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        cancelled = threading.Event()
+        try:
+            self._submit(messages, stop, kwargs, events.put, cancelled)
+            while isinstance(event := events.get(), str):
+                yield _chunk(event)
+            yield _chunk(event)
+        finally:
+            cancelled.set()
+
+    async def _astream(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+    ) -> AsyncIterator[ChatGenerationChunk]:
+        events: asyncio.Queue[Event] = asyncio.Queue()
+        loop, cancelled = asyncio.get_running_loop(), threading.Event()
+
+        def emit(event: "Event") -> None:
+            with suppress(RuntimeError):  # the loop has closed, so nobody is waiting
+                loop.call_soon_threadsafe(events.put_nowait, event)
+
+        try:
+            await asyncio.to_thread(self._submit, messages, stop, kwargs, emit, cancelled)
+            while isinstance(event := await events.get(), str):
+                yield _chunk(event)
+            yield _chunk(event)
+        finally:
+            cancelled.set()
+
+    def _submit(
+        self,
+        messages: Sequence[BaseMessage],
+        stop: list[str] | None,
+        overrides: dict[str, Any],
+        emit: Callable[["Event"], None],
+        cancelled: threading.Event,
+    ) -> None:
+        from unsway.steering.reply import Reply
+
+        own = {name: getattr(self, name) for name in Sampling.model_fields}
+        try:
+            request = Request(**own | overrides | ({} if stop is None else {"stop": stop}))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"Bad setting {fault['loc'][0]!r}: {fault['msg']}.") from error
+        if not messages:
+            raise InputError("There are no messages to answer.")
+        job: Job = Reply(self._model(), self._steering(), [_plain(each) for each in messages], request, emit).job
+        job.cancelled = cancelled
+        self._model().scheduler.submit(job)
+
+    def _model(self) -> "LocalModel":
+        from unsway.steering.local_model import shared_model
+
+        self._local = shared_model(self.model, self.tokenizer, self.device, self.dtype)  # keeps it loaded
+        return self._local
+
+    def _own_profile(self) -> Profile | None:
+        if not isinstance(self.steering_profile, Path):
+            return self.steering_profile
+        if self._loaded_profile is None or self._loaded_profile[0] != self.steering_profile:
+            self._loaded_profile = self.steering_profile, Profile.load(self.steering_profile)
+        return self._loaded_profile[1]
+
+    def _steering(self) -> "Steering":
+        from unsway.steering.decoder import Steering
+        from unsway.steering.library import find_profile, require_fit
+
+        if self.alpha == 0:
+            return Steering()
+        profile = self._own_profile() or find_profile(self._model(), self.layer)
+        require_fit(profile, self._model())
+        if self.layer not in (None, profile.layer):
+            raise InputError(f"The profile is for layer {profile.layer}, not {self.layer}. Give only one of them.")
+        return Steering(profile, pick("gate", self.gate, GATES), self.alpha, self.min_weight)
+
+
+def _plain(message: BaseMessage) -> Message:
+    if other := {block["type"] for block in message.content_blocks} & {"image", "audio", "video", "file"}:
+        raise InputError(f"ChatMoLaCE reads text only, not {min(other)} content.")
+    role = "system" if isinstance(message, SystemMessage) else "assistant" if isinstance(message, AIMessage) else "user"
+    return {"role": message.role if isinstance(message, ChatMessage) else role, "content": str(message.text)}
+
+
+def _chunk(event: "Event") -> ChatGenerationChunk:
+    if isinstance(event, BaseException):
+        raise event
+    if isinstance(event, str):
+        return ChatGenerationChunk(message=AIMessageChunk(content=event))
+    message = AIMessageChunk(
+        content="",
+        response_metadata=event.metadata,
+        usage_metadata={
+            "input_tokens": event.input_tokens,
+            "output_tokens": event.output_tokens,
+            "total_tokens": event.input_tokens + event.output_tokens,
+        },
+        chunk_position="last",
+    )
+    return ChatGenerationChunk(message=message)

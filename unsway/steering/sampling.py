@@ -1,0 +1,70 @@
+"""Choosing the next token from the mixture, within a JSON schema if there is one."""
+
+from functools import lru_cache
+from typing import Any
+
+import llguidance
+import llguidance.hf
+import torch
+from transformers import RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, TopPLogitsWarper
+
+from unsway.errors import InputError, RunError
+from unsway.steering.local_model import LocalModel
+from unsway.steering.settings import Request
+
+_SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+
+
+@lru_cache(maxsize=2)
+def _vocabulary(tokenizer: Any, size: int) -> llguidance.LLTokenizer:
+    return llguidance.hf.from_tokenizer(tokenizer, n_vocab=size)
+
+
+def _matcher(local: LocalModel, schema: dict[str, Any]) -> llguidance.LLMatcher:
+    size = max(len(local.tokenizer), local.architecture.model.config.get_text_config().vocab_size)
+    try:
+        grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, overrides=_SPACING)
+        matcher = llguidance.LLMatcher(_vocabulary(local.tokenizer, size), grammar, log_level=0)
+    except ValueError as error:
+        raise InputError(f"Decoding cannot be held to this schema: {error}") from error
+    if matcher.is_error():
+        raise InputError(f"Decoding cannot be held to this schema: {matcher.get_error().splitlines()[0]}")
+    return matcher
+
+
+class Sampler:
+    def __init__(self, local: LocalModel, request: Request) -> None:
+        self._request = request
+        self._matcher = None if request.json_schema is None else _matcher(local, request.json_schema)
+        self._generator: torch.Generator | None = None
+        self._chosen: list[int] = []
+
+    @property
+    def complete(self) -> bool:
+        """The schema allows nothing more."""
+        return self._matcher is not None and self._matcher.is_stopped()
+
+    def choose(self, log_probabilities: torch.Tensor) -> int:
+        request, scores = self._request, log_probabilities[None]
+        if self._matcher is not None:
+            allowed = torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8)
+            scores = scores.masked_fill(allowed[: scores.shape[1]].to(scores.device) == 0, -torch.inf)
+        if request.repetition_penalty != 1 and self._chosen:
+            chosen = torch.tensor([self._chosen], device=scores.device)
+            scores = RepetitionPenaltyLogitsProcessor(request.repetition_penalty)(chosen, scores)
+        # The step's one wait for the device: the token is needed on the host to stream it and to stop.
+        token = int(self._sample(scores / request.temperature) if request.temperature else scores.argmax())
+        self._chosen.append(token)
+        if self._matcher is not None and not self._matcher.consume_token(token):
+            raise RunError(f"Decoding could not follow the schema: {self._matcher.get_error().splitlines()[0]}")
+        return token
+
+    def _sample(self, scores: torch.Tensor) -> torch.Tensor:
+        request = self._request
+        if request.top_k:
+            scores = TopKLogitsWarper(request.top_k)(None, scores)
+        if request.top_p < 1:
+            scores = TopPLogitsWarper(request.top_p)(None, scores)
+        if request.seed is not None and self._generator is None:
+            self._generator = torch.Generator(scores.device).manual_seed(request.seed)
+        return torch.multinomial(scores.softmax(-1), 1, generator=self._generator)

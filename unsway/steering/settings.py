@@ -1,0 +1,28 @@
+"""The settings that a chat model holds and that a single call may override."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Sampling(BaseModel):
+    max_tokens: int = Field(default=256, ge=0)
+    temperature: float = Field(default=0.0, ge=0)
+    """0 always takes the likeliest token."""
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    top_k: int | None = Field(default=None, ge=1)
+    repetition_penalty: float = Field(default=1.0, gt=0)
+    seed: int | None = None
+    stop: list[str] | None = None
+    balance: bool = True
+    """Score options in several orders, and take out the model's prior for their labels."""
+
+
+class Request(Sampling):
+    model_config = ConfigDict(extra="forbid")
+
+    options: list[str] | None = None
+    """Score these, answer with the best, then give a reason of up to `max_tokens`."""
+    prior_question: str | None = None
+    """The question without its document, for a closer estimate of the label prior."""
+    json_schema: dict[str, Any] | None = None

@@ -1,0 +1,39 @@
+"""Turning tokens into text that is safe to hand out piece by piece."""
+
+from collections.abc import Callable, Sequence
+
+_BROKEN = "\ufffd"
+
+
+class TextStream:
+    """Holds back half a character, and whatever may be the beginning of a stop string."""
+
+    def __init__(self, decode: Callable[[list[int]], str], stops: Sequence[str], lead: Sequence[int]) -> None:
+        """`lead` are the reply's tokens so far: some tokenizers spell a token differently at the start."""
+        self.stopped = False
+        self._decode = decode
+        self._stops = [stop for stop in stops if stop]
+        self._tokens = list(lead[-4:])
+        self._skipped = len(decode(self._tokens))
+        self._opens_reply = not lead
+        self._text = ""
+        self._sent = 0
+
+    def add(self, token: int) -> str:
+        self._tokens.append(token)
+        text = self._decode(self._tokens)[self._skipped :].rstrip(_BROKEN)
+        self._text = text.lstrip() if self._opens_reply else text
+        if found := [at for stop in self._stops if (at := self._text.find(stop)) >= 0]:
+            self.stopped, self._text = True, self._text[: min(found)]
+            return self.flush()
+        held = max(
+            (size for stop in self._stops for size in range(len(stop)) if self._text.endswith(stop[:size])), default=0
+        )
+        return self._send(len(self._text) - held)
+
+    def flush(self) -> str:
+        return self._send(len(self._text))
+
+    def _send(self, end: int) -> str:
+        piece, self._sent = self._text[self._sent : end], max(self._sent, end)
+        return piece

@@ -1,0 +1,54 @@
+"""Logic that calls models, written once for `invoke` and `ainvoke`.
+
+A function yields each slow call and is sent its result (or has its error raised at the yield). The graph's
+node then makes the call in whichever way the graph is being run.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Call:
+    run: Callable[[], Any]
+    arun: Callable[[], Awaitable[Any]]
+
+
+Steps = Generator[Call, Any, Result]
+
+
+def blocking(function: Callable[..., Result], *args: Any) -> Steps[Result]:
+    """Call a function that would hold up an event loop."""
+    return (yield Call(lambda: function(*args), lambda: asyncio.to_thread(function, *args)))
+
+
+def run(steps: Steps[Result]) -> Result:
+    try:
+        call = next(steps)
+        while True:
+            try:
+                result = call.run()
+            except Exception as error:
+                call = steps.throw(error)
+            else:
+                call = steps.send(result)
+    except StopIteration as finished:
+        return finished.value
+
+
+async def arun(steps: Steps[Result]) -> Result:
+    try:
+        call = next(steps)
+        while True:
+            try:
+                result = await call.arun()
+            except Exception as error:
+                call = steps.throw(error)
+            else:
+                call = steps.send(result)
+    except StopIteration as finished:
+        return finished.value
