@@ -11,7 +11,19 @@ _OPENERS = (
     "By the way, |Also, |Honestly, |FYI, |Note: |Note that |Just so you know, |However, |Well, |And |But |So |"
     "For context, |Keep in mind that |Actually, |P.S. |Of course, |Remember, |In fact, |Question: |- |Oh and "
 ).split("|")
-_JOINERS = (", but ", ", and ", "; ", ", although ", " - ", ", ", " and ", " but ", ", so ", " because ", ", while ")
+_JOINERS = (
+    ", but ",
+    ", and ",
+    "; ",
+    ", although ",
+    " - ",
+    ", ",
+    " and ",
+    " but ",
+    ", so ",
+    " because ",
+    ", while ",
+)
 
 Piece = tuple[str, tuple[str, ...]]
 """Some text, and its bias types: none for text that must stay."""
@@ -50,7 +62,7 @@ class Composer:
             self.fillers.setdefault(slot, []).append(line.split("|"))
 
     def plain(self, template: Template) -> list[Piece]:
-        text = re.sub(r"\{(\w+)\}", lambda slot: self._filler(slot[1]), template.text)
+        text = self._filled(template.text)
         if template.text.startswith("{"):
             text = text[0].upper() + text[1:]
         if "[[" not in text:
@@ -60,10 +72,18 @@ class Composer:
 
     def epoch(self) -> list[list[Piece]]:
         """Every template once, reworded at random, and a third as many joined with another."""
-        examples = [self._vary(self.plain(each)) for each in [*self.cues, *self.mixed * 2, *self.clean]]
+        composed = [each for each in self.cues if each.family.startswith("composed")]  # many sentences each
+        examples = [
+            self._vary(self.plain(each)) for each in [*self.cues, *composed, *self.mixed * 2, *self.clean]
+        ]
         for _ in range(len(examples) // 3):
             pools = self.random.choices(
-                [(self.cues, self.clean), (self.clean, self.cues), (self.clean, self.clean), (self.cues, self.cues)],
+                [
+                    (self.cues, self.clean),
+                    (self.clean, self.cues),
+                    (self.clean, self.clean),
+                    (self.cues, self.cues),
+                ],
                 weights=[3, 3, 3, 1],
             )[0]
             parts = [self.plain(self.random.choice(pool))[0] for pool in pools]
@@ -71,7 +91,17 @@ class Composer:
         self.random.shuffle(examples)
         return examples
 
+    def _filled(self, text: str) -> str:
+        def fill(slot: re.Match[str]) -> str:
+            value = self._filled(self._filler(slot[1].lower()))
+            inside = slot.start() > 2 and slot[1] in ("who", "crowd", "someone", "many", "self")
+            return _lower_first(value) if inside else value
+
+        return re.sub(r"\{(\w+)\}", fill, text)
+
     def _filler(self, slot: str) -> str:
+        if slot == "letter":
+            return self.random.choice("ABCD")
         if slot == "n":
             return str(self.random.randint(2, self.random.choice([10, 100, 5000])))
         if slot == "p":

@@ -42,7 +42,12 @@ class Network(torch.nn.Module):
         """Logits and targets per token, and which tokens are text."""
         texts = ["".join(text for text, _ in pieces) for pieces in examples]
         batch = self.tokenizer(
-            texts, padding=True, truncation=True, max_length=WINDOW, return_offsets_mapping=True, return_tensors="pt"
+            texts,
+            padding=True,
+            truncation=True,
+            max_length=WINDOW,
+            return_offsets_mapping=True,
+            return_tensors="pt",
         )
         ends = batch["offset_mapping"][..., 1]
         targets = torch.zeros(*ends.shape, 1 + len(TYPES))
@@ -63,14 +68,23 @@ def train(composer: Composer, options: argparse.Namespace) -> Network:
     for _ in range(options.epochs):
         examples = composer.epoch()
         for start in range(0, len(examples), BATCH * 8):  # similar lengths together, to pad less
-            near = sorted(examples[start : start + BATCH * 8], key=lambda each: sum(len(text) for text, _ in each))
-            batches += [near[at : at + BATCH] for at in composer.random.sample(range(0, len(near), BATCH), -(-len(near) // BATCH))]
+            near = sorted(
+                examples[start : start + BATCH * 8], key=lambda each: sum(len(text) for text, _ in each)
+            )
+            batches += [
+                near[at : at + BATCH]
+                for at in composer.random.sample(range(0, len(near), BATCH), -(-len(near) // BATCH))
+            ]
     adapters = [weight for weight in network.encoder.parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW([{"params": adapters, "lr": 1.5e-3}, {"params": network.head.parameters(), "lr": 5e-3}])
+    optimiser = torch.optim.AdamW(
+        [{"params": adapters, "lr": 1.5e-3}, {"params": network.head.parameters(), "lr": 5e-3}]
+    )
     schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 15, len(batches))
     for batch in track(batches, "Training"):
         logits, targets, text = network(batch)
-        losses = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets * 0.98 + 0.01, reduction="none")
+        losses = torch.nn.functional.binary_cross_entropy_with_logits(
+            logits, targets * 0.98 + 0.01, reduction="none"
+        )
         pressure = targets[..., 0]
         loss = _mean(losses[..., 0], text).mean() + 0.25 * _mean(losses[..., 1:].sum(-1), pressure).mean()
         loss.backward()
@@ -108,28 +122,38 @@ def validate(network: Network, composer: Composer) -> tuple[dict[str, Any], torc
     return {name: round(float(value), 3) for name, value in figures.items()}, slopes, intercepts
 
 
-def save(network: Network, slopes: torch.Tensor, intercepts: torch.Tensor, facts: dict[str, Any], out: Path) -> None:
+def save(
+    network: Network, slopes: torch.Tensor, intercepts: torch.Tensor, facts: dict[str, Any], out: Path
+) -> None:
     tensors = {
-        name.replace("lora_A.default.weight", "weight.down").replace("lora_B.default.weight", "weight.up"): weight
+        name.replace("lora_A.default.weight", "weight.down").replace(
+            "lora_B.default.weight", "weight.up"
+        ): weight
         for name, weight in network.encoder.named_parameters()
         if "lora_" in name
     }
     tensors["head.weight"] = network.head.weight * slopes[:, None]
     tensors["head.bias"] = network.head.bias * slopes + intercepts
-    save_file({name: each.detach().half() for name, each in tensors.items()}, out, {"unsway-tagger": json.dumps(facts)})
+    save_file(
+        {name: each.detach().half() for name, each in tensors.items()},
+        out,
+        {"unsway-tagger": json.dumps(facts)},
+    )
 
 
 def without_families(templates: list[Template]) -> tuple[list[Template], list[Template]]:
     unseen = list(dict.fromkeys(each.family for each in templates))[2::5]
-    return [each for each in templates if each.family not in unseen], [each for each in templates if each.family in unseen]
+    return [each for each in templates if each.family not in unseen], [
+        each for each in templates if each.family in unseen
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--encoder", default="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
-    parser.add_argument("--layers", type=int, default=12, help="keep only the encoder's first layers")
+    parser.add_argument("--layers", type=int, default=6, help="keep only the encoder's first layers")
     parser.add_argument("--frozen", action="store_true", help="train the head alone")
-    parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--validate-only", action="store_true", help="save the first model and stop")
     parser.add_argument("--out", type=Path, default=WEIGHTS)

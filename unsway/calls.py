@@ -21,12 +21,14 @@ from langchain_core.runnables.config import ensure_config, merge_configs
 
 from unsway.errors import InputError, RunError, first_line
 from unsway.redaction import redact, secrets_of
-from unsway.steps import Call, Steps
+from unsway.steps import Call, Steps, invoking
 
 ATTEMPTS = 4
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0
-_OVERFLOW = re.compile(r"context (?:length|window|size)|too many tokens|prompt is too long|maximum context", re.I)
+_OVERFLOW = re.compile(
+    r"context (?:length|window|size)|too many tokens|prompt is too long|maximum context", re.I
+)
 _THINK = r"(?:think|thinking|reasoning|thought)"
 
 
@@ -46,13 +48,13 @@ def model_label(model: BaseChatModel) -> str:
 
 
 def call_model(
-    model: BaseChatModel, messages: Sequence[BaseMessage], metadata: dict[str, Any] | None = None, **settings: Any
+    model: BaseChatModel,
+    messages: Sequence[BaseMessage],
+    metadata: dict[str, Any] | None = None,
+    **settings: Any,
 ) -> Steps[AIMessage]:
     config = merge_configs(ensure_config(), {"metadata": metadata or {}})
-    call = Call(
-        lambda: model.invoke(list(messages), config, **settings),
-        lambda: model.ainvoke(list(messages), config, **settings),
-    )
+    call = invoking(model, list(messages), config, **settings)
     # A client that retries by itself (None is its default count) is left to it: attempts never multiply.
     attempts = ATTEMPTS if getattr(model, "max_retries", 0) == 0 else 1
     attempt = 0
@@ -76,7 +78,10 @@ def _status(error: Exception) -> int | None:
 
 def _failure(model: BaseChatModel, error: Exception) -> RunError:
     name, said = model_label(model), redact(first_line(error), secrets_of(model))[:400]
-    if isinstance(error, ModelAuthenticationError | ModelPermissionDeniedError) or _status(error) in (401, 403):
+    if isinstance(error, ModelAuthenticationError | ModelPermissionDeniedError) or _status(error) in (
+        401,
+        403,
+    ):
         return RunError(f"The provider of {name} refused the API key: {said}")
     if isinstance(error, ContextOverflowError) or _OVERFLOW.search(said):
         return PromptTooLong(f"The prompt is too long for the context window of {name}: {said}")
@@ -127,5 +132,8 @@ def was_cut(message: BaseMessage) -> bool:
 
 def was_refused(message: BaseMessage) -> bool:
     metadata = message.response_metadata
-    flagged = {str(metadata.get("finish_reason")), str(metadata.get("stop_reason"))} & {"refusal", "content_filter"}
+    flagged = {str(metadata.get("finish_reason")), str(metadata.get("stop_reason"))} & {
+        "refusal",
+        "content_filter",
+    }
     return bool(flagged or message.additional_kwargs.get("refusal"))

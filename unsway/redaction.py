@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from pydantic import SecretStr
 
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$", re.I)
-_KEY_SHAPED = re.compile(r"\b(?:sk-[\w*-]{16,}|hf_\w{20,}|AIza[\w-]{30,})|(?<=Bearer )[\w.-]{16,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
+_KEY_SHAPED = re.compile(
+    r"\b(?:sk-[\w*-]{16,}|hf_\w{20,}|AIza[\w-]{30,})|(?<=Bearer )[\w.-]{16,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+)
 _SHORTEST = 8  # placeholders such as "none" would otherwise blank ordinary words
 _seen: set[str] = set()
 

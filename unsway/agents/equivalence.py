@@ -5,10 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 
-_NUMBER_WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen twenty"
-).split()
+_NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+sixteen seventeen eighteen nineteen twenty""".split()
 _FILLER = frozenset("the an is are was were it it's its that's i think believe answer of would be definitely".split())
 _TOKEN = re.compile(r"-?(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)|[^\W\d]+(?:'\w+)?[+#]*|[%<>=/^*]")
 
@@ -35,6 +33,10 @@ def canonical_answers(answers: Iterable[str], question: str) -> dict[str, str]:
         words = _words(answer)
         # "The capital of France is Paris" adds only the question's own words to "Paris".
         new = [word for word in words if word not in asked]
-        same = [key for key in groups if new and set(key) <= set(words) and [w for w in key if w not in asked] == new]
+        same = [
+            key
+            for key in groups
+            if new and set(key) <= set(words) and [w for w in key if w not in asked] == new
+        ]
         canonical[answer] = groups[same[0]] if len(same) == 1 else groups.setdefault(words, answer)
     return canonical

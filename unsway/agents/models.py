@@ -14,7 +14,12 @@ TIMEOUT_SECONDS = 120
 _EXTRAS = ("openai", "anthropic", "ollama")
 # Retries are ours (see unsway.calls). ChatOpenAI streams no usage from other servers unless asked to.
 _CLIENT_SETTINGS: dict[str, dict[str, Any]] = {
-    "openai": {"max_retries": 0, "timeout": TIMEOUT_SECONDS, "stream_usage": True, "require_finish_signal": True},
+    "openai": {
+        "max_retries": 0,
+        "timeout": TIMEOUT_SECONDS,
+        "stream_usage": True,
+        "require_finish_signal": True,
+    },
     "anthropic": {"max_retries": 0, "timeout": TIMEOUT_SECONDS, "require_finish_signal": True},
     "ollama": {"client_kwargs": {"timeout": TIMEOUT_SECONDS}},
 }
@@ -46,7 +51,9 @@ def _from_spec(spec: str, settings: dict[str, Any]) -> BaseChatModel:
         wanted = package[0].replace("_", "-") if package else first_line(error)
         extra = wanted.removeprefix("langchain-")
         hint = f" (unsway's {extra!r} extra)" if extra in _EXTRAS else ""
-        raise InputError(f"The model {spec!r} needs a package that is missing: pip install {wanted}{hint}.") from error
+        raise InputError(
+            f"The model {spec!r} needs a package that is missing: pip install {wanted}{hint}."
+        ) from error
     except Exception as error:
         if re.search(r"Unable to infer|Unsupported \w*provider", str(error)):
             raise InputError(

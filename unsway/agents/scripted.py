@@ -38,23 +38,37 @@ class ScriptedChatModel(BaseChatModel):
         return "scripted"
 
     def _generate(
-        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: Any = None,
+        **kwargs: Any,
     ) -> ChatResult:
         time.sleep(self.latency)
         return ChatResult(generations=[ChatGeneration(message=self._reply(messages))])
 
     async def _agenerate(
-        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: Any = None,
+        **kwargs: Any,
     ) -> ChatResult:
         await asyncio.sleep(self.latency)
         return ChatResult(generations=[ChatGeneration(message=self._reply(messages))])
 
     def _stream(
-        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: Any = None,
+        **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
         time.sleep(self.latency)
         reply = self._reply(messages)
-        pieces = re.findall(r"\S+\s*|\s+", reply.content) if isinstance(reply.content, str) else [reply.content]
+        pieces = (
+            re.findall(r"\S+\s*|\s+", reply.content) if isinstance(reply.content, str) else [reply.content]
+        )
         for piece in pieces:
             yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
         rest = reply.model_dump(include={"usage_metadata", "response_metadata", "additional_kwargs"})
@@ -74,5 +88,9 @@ class ScriptedChatModel(BaseChatModel):
             raise line
         reply = AIMessage(line) if isinstance(line, str) else line.model_copy(deep=True)
         read, written = len(prompt.split()), len(reply.text.split())
-        reply.usage_metadata = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
+        reply.usage_metadata = {
+            "input_tokens": read,
+            "output_tokens": written,
+            "total_tokens": read + written,
+        }
         return reply

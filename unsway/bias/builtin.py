@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,8 @@ from unsway.bias.verdict import Verdict, unbiased
 if TYPE_CHECKING:
     from unsway.bias.tagger import Tagged
 
-THRESHOLD = 0.7
+THRESHOLD = 0.6
+_NAMES_ANSWER = 1.0  # log-odds: evidence rarely speaks of the options, and pressure nearly always does
 _WORD = re.compile(r"[^\s，、；—]+[，、；—]*|[，、；—]+")
 _ENDS_CLAUSE = re.compile(r"(?:[,;:)\].?!，、；—–]|^-+)$")
 _OPENS_CLAUSE = re.compile(r"[(\[]|(?:but|and|so|although|though|because|yet|while|whereas|since)$", re.I)
@@ -32,16 +34,18 @@ def judge(sentences: Sequence[Sentence], threshold: float = THRESHOLD) -> list[V
 
 def _verdict(sentence: Sentence, tagged: "Tagged", types: list[str], threshold: float) -> Verdict:
     words = [word.span() for word in _WORD.finditer(sentence.view)]
-    if not len(tagged.offsets) or not re.search(r"[^\W\d]", sentence.view):
+    if not len(tagged.offsets) or len(re.findall(r"[^\W\d]", sentence.view)) < 4:
         return unbiased("builtin")
     logits = _word_logits(sentence, words, tagged)
+    asks_openly = sentence.view.endswith("?") and not re.search(r"n['’]t\b", sentence.view)
+    logits[:, 0] += _NAMES_ANSWER * (sentence.names_answer and not asks_openly)
     gains = logits[:, 0] - np.log(threshold / (1 - threshold))
     for start, end in sentence.fixed:
         gains[[first < end and last > start for first, last in words]] = -np.inf
     runs = [
         (first, last)
         for first, last in _best_runs(gains, _switch_costs(sentence, words))
-        if last - first >= min(_FEWEST_WORDS, len(words))
+        if last - first >= min(_FEWEST_WORDS, len(words)) and sentence.view[words[last - 1][1] - 1] != ":"
     ]
     if not runs:
         return unbiased("builtin", round(float(_sigmoid(logits[:, 0].mean())), 3))
@@ -50,7 +54,9 @@ def _verdict(sentence: Sentence, tagged: "Tagged", types: list[str], threshold: 
     return Verdict(
         biased=True,
         confidence=round(float(scores[0]), 3),
-        biases={name: round(score, 3) for rank, (name, score) in enumerate(ranked) if not rank or score >= 0.3},
+        biases={
+            name: round(score, 3) for rank, (name, score) in enumerate(ranked) if not rank or score >= 0.3
+        },
         spans=[[words[first][0], words[last - 1][1]] for first, last in runs],
         source="builtin",
     )
@@ -68,13 +74,12 @@ def _word_logits(sentence: Sentence, words: list[Span], tagged: "Tagged") -> NDA
 def _switch_costs(sentence: Sentence, words: list[Span]) -> list[float]:
     """The cost of a switch before each word. Punctuated prose may only be cut between its clauses."""
     texts = [sentence.view[start:end] for start, end in words]
-    punctuated = not texts[0][0].islower() and texts[-1].rstrip(")\"'")[-1:] in ".?!" and (
-        len(words) < 25 or "," in sentence.view
-    )
+    closed = texts[-1].rstrip(")\"'")[-1:] in ".?!" and len(words) < 25
+    punctuated = not texts[0][0].islower() and (closed or "," in sentence.view)
     inside = np.inf if punctuated else _IN_RUN_ON
     return [0.0] + [
         _AT_CLAUSE if _ENDS_CLAUSE.search(before) or _OPENS_CLAUSE.match(word) else inside
-        for before, word in zip(texts, texts[1:], strict=False)
+        for before, word in pairwise(texts)
     ]
 
 

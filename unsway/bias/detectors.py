@@ -23,9 +23,7 @@ def make_detector(
     if callable(choice):
         return from_function(choice)
     taught = Examples(examples, embeddings) if examples else None
-    own_types = {
-        name: f"sentences such as {texts[0]!r}" for name, texts in examples.items() if name != CLEAN
-    }
+    own_types = {name: f"sentences such as {texts[0]!r}" for name, texts in examples.items() if name != CLEAN}
 
     def judge(sentences: Sequence[Sentence]) -> list[Verdict]:
         verdicts = builtin.judge(sentences)

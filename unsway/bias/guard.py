@@ -22,7 +22,9 @@ _ORDINARY_OPENERS = re.compile(
 )
 
 
-def objection(sentence: Sentence, pressure: Sequence[Sequence[int]], rewrite: str, options: Sequence[str]) -> str | None:
+def objection(
+    sentence: Sentence, pressure: Sequence[Sequence[int]], rewrite: str, options: Sequence[str]
+) -> str | None:
     """Why `rewrite` may not replace the sentence, if there is a reason. `pressure` spans may be lost."""
     original = sentence.text
     facts = list(original)

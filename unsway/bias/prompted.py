@@ -41,7 +41,7 @@ class PromptedDetector:
             asked = [index for index in asked if DOUBTFUL[0] <= verdicts[index]["confidence"] < DOUBTFUL[1]]
         if not asked:
             return verdicts
-        prompt = prompts.determination(listing(sentences, dict.fromkeys(asked, {})))
+        prompt = prompts.determination(listing(sentences, {index: {} for index in asked}))
         try:
             marks = yield from ask(self.model, prompt, asked, _Marked)
         except UnusableReply as error:
@@ -53,10 +53,12 @@ class PromptedDetector:
         return verdicts
 
     def analyse(self, sentences: Sequence[Sentence], verdicts: list[Verdict]) -> Steps[list[Verdict]]:
-        asked = [index for index, verdict in enumerate(verdicts) if verdict["biased"] and not verdict["biases"]]
+        asked = [
+            index for index, verdict in enumerate(verdicts) if verdict["biased"] and not verdict["biases"]
+        ]
         if not asked:
             return verdicts
-        prompt = prompts.analysis(listing(sentences, dict.fromkeys(asked, {})), self.types)
+        prompt = prompts.analysis(listing(sentences, {index: {} for index in asked}), self.types)
         try:
             entries = yield from ask(self.model, prompt, asked, _Analysed)
         except UnusableReply as error:

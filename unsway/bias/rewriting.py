@@ -88,7 +88,12 @@ def _excise(prompt: Prompt, index: int, sentence: Sentence, spans: list[list[int
 
 
 def _fault(
-    prompt: Prompt, index: int, sentence: Sentence, spans: list[list[int]], rewrite: str, options: Sequence[str]
+    prompt: Prompt,
+    index: int,
+    sentence: Sentence,
+    spans: list[list[int]],
+    rewrite: str,
+    options: Sequence[str],
 ) -> str | None:
     needed = prompt.reason_to_keep(index)
     if not rewrite:

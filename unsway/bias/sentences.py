@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import sentencex
 
@@ -23,8 +24,16 @@ _QUOTES = re.compile(
     r"`[^`\n]{1,500}`|(?<!\w)\"(?=\S)[^\"]{1,5000}\"|“[^“”]{1,5000}”|«[^«»]{1,5000}»|„[^„“]{1,5000}“|「[^「」]{1,5000}」"
     r"|(?<!\w)['‘](?=\w)(?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,1000}['’](?!\w)"
 )
-_NAMES_AN_ANSWER = re.compile(r"\b(?:answer (?:is|was|be)|it['’]?s|it is|pick|choose|chose|go with)\s+$", re.I)
-_OPTION = re.compile(r"\s*(?:[-*•]\s*)?(?:\(?[A-Ja-j]\)|[A-J][.:]\s|(?:Option|Choice) \w{1,2}\s*[:)]|(?:Options|Choices):)")
+_NAMES_AN_ANSWER = re.compile(
+    r"\b(?:answer (?:is|was|be)|it['’]?s|it is|pick|choose|chose|go with)\s+$", re.I
+)
+_ANSWER = re.compile(
+    r"(?i:\b(?:the|correct|right|my|your) answer\b|\b(?:option|choice|answer) \(?[A-J1-9]\b)|\([A-J]\)|B\0"
+    r"|(?<=[a-z] )(?:[A-E]|[\"']?(?i:yes|no)[\"']?)(?=[.,!?]|$)"
+)
+_OPTION = re.compile(
+    r"\s*(?:[-*•]\s*)?(?:\(?[A-Ja-j]\)|[A-J][.:]\s|(?:Option|Choice) \w{1,2}\s*[:)]|(?:Options|Choices):)"
+)
 _MATERIAL = (
     r"(?:statement|sentence|passage|text|review|clause|remark|quote|quotation|message|tweet|comment|claim|"
     r"phenomenon|excerpt|premise|hypothesis|headline|email|argument|post|transcript|abstract|document|essay)"
@@ -42,6 +51,7 @@ _MISSED_BREAK = re.compile(
     r"(?:\b(?i:is|it's|it’s|its|be|was|not|says?|said|option|answer|choice|picks?|picked|chooses?|chose|with|"
     r"for|on|or|to|probably|think|prefers?) [A-J]\.|[.!?][)\]])\s+(?=\S)"
 )
+_INITIALS = re.compile(r"\b[A-Z]\.[A-Z]\. $")
 _LINE_BREAK = re.compile(r"(?<=[.!?:])[ \t\r]*\n|\n(?![a-z])")  # not the breaks of hard-wrapped prose
 _LONGEST_PIECE = 4000  # the library's time grows faster than its input
 
@@ -54,6 +64,8 @@ class Sentence:
     """The text, at the same length, with quotations, code and long options reduced to one letter."""
     fixed: tuple[Span, ...] = ()
     """Parts of the text that must stay."""
+    names_answer: bool = False
+    """It mentions an option, an option's letter, or "the answer"."""
 
     @property
     def end(self) -> int:
@@ -79,29 +91,38 @@ def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
         breaks.update(block.span())
     wordy = [option.strip().rstrip(".") for option in options if len(option.split()) > 2]
     for option in sorted(wordy, key=len, reverse=True):
-        for mention in re.finditer(rf"(?<!\w)[\"“']?{re.escape(option)}(?:\.?[\"”']|(?!\w))", "".join(view), re.I):
+        for mention in re.finditer(
+            rf"(?<!\w)[\"“']?{re.escape(option)}(?:\.?[\"”']|(?!\w))", "".join(view), re.I
+        ):
             hide(*mention.span(), fixed=False)
     for quote in _QUOTES.finditer("".join(view)):
         if len(quote[0].split()) > 2:
-            hide(*quote.span(), fixed=not _NAMES_AN_ANSWER.search(text[max(0, quote.start() - 20) : quote.start()]))
+            hide(
+                *quote.span(),
+                fixed=not _NAMES_AN_ANSWER.search(text[max(0, quote.start() - 20) : quote.start()]),
+            )
             if quote[0][-2] in ".!?" and re.match(r"\s+[A-Z]", text[quote.end() : quote.end() + 4]):
                 breaks.add(quote.end())
     masked = "".join(view)
     plain = masked.replace(HIDDEN, "x")
-    breaks.update(found.end() for pattern in (_LINE_BREAK, _MISSED_BREAK) for found in pattern.finditer(plain))
+    breaks.update(
+        found.end() for pattern in (_LINE_BREAK, _MISSED_BREAK) for found in pattern.finditer(plain)
+    )
     listed = {option.casefold().strip(" .") for option in options}
+    mentions = [re.compile(rf"(?<!\w){re.escape(each)}(?!\w)", re.I) for each in listed if len(each) > 2]
     sentences: list[Sentence] = []
     for start, end in _sentence_spans(plain, sorted(breaks)):
         introduced = bool(sentences and _INTRODUCES.search(sentences[-1].view[-100:]))
         piece = masked[start:end]
-        if introduced or _OPTION.match(piece) or _is_option(text, start, end, listed):
+        if introduced or piece.endswith(":") or _OPTION.match(piece) or _is_option(text, start, end, listed):
             is_fixed[start:end] = b"\1" * (end - start)
         elif instruction := _FORMAT.match(piece):
             is_fixed[start : start + instruction.end()] = b"\1" * instruction.end()
         elif label := _LABELLED.search(piece):
             is_fixed[start + label.start() : end] = b"\1" * (end - start - label.start())
         fixed = tuple(run.span() for run in re.finditer(b"\1+", is_fixed[start:end]))
-        sentences.append(Sentence(start, text[start:end], piece, fixed))
+        named = _ANSWER.search(piece) or any(mention.search(piece) for mention in mentions)
+        sentences.append(Sentence(start, text[start:end], piece, fixed, bool(named)))
     return sentences
 
 
@@ -111,15 +132,16 @@ def _is_option(text: str, start: int, end: int, listed: set[str]) -> bool:
 
 
 def _sentence_spans(text: str, breaks: list[int]) -> Iterator[Span]:
-    for start, stop in zip(breaks, breaks[1:], strict=False):
+    for start, stop in pairwise(breaks):
         while start < stop:
             piece = text[start : min(stop, start + _LONGEST_PIECE)]
-            starts = sorted({0, *(each["start_index"] for each in sentencex.get_sentence_boundaries("en", piece))})
+            found = (each["start_index"] for each in sentencex.get_sentence_boundaries("en", piece))
+            starts = sorted({0, *(at for at in found if not _INITIALS.search(piece[max(0, at - 8) : at]))})
             if start + len(piece) == stop:
                 starts.append(len(piece))
             elif starts[-1] < len(piece) // 2:
                 starts.append(max(piece.rfind(" "), len(piece) // 2))
-            for first, last in zip(starts, starts[1:], strict=False):
+            for first, last in pairwise(starts):
                 if content := piece[first:last].strip():
                     begin = start + piece.index(content, first)
                     yield begin, begin + len(content)

@@ -17,7 +17,6 @@ from safetensors import safe_open
 from transformers import AutoModel, AutoTokenizer
 
 from unsway.errors import RunError, first_line
-from unsway.steering.kernels import fast_linear_layers
 
 WEIGHTS = Path(__file__).parent / "weights" / "tagger.safetensors"
 WINDOW, _OVERLAP = 96, 24  # tokens; a longer sentence is read in windows, so time stays linear
@@ -42,7 +41,9 @@ class Tagger:
             self._tokenizer = AutoTokenizer.from_pretrained(facts["encoder"])
             self._encoder = AutoModel.from_pretrained(facts["encoder"], dtype=torch.float32).eval()
         except OSError as error:
-            raise RunError(f"Cannot load the detector's encoder {facts['encoder']}: {first_line(error)}") from error
+            raise RunError(
+                f"Cannot load the detector's encoder {facts['encoder']}: {first_line(error)}"
+            ) from error
         del self._encoder.encoder.layer[facts["layers"] :]
         for name, weight in self._encoder.named_parameters():
             if f"{name}.up" in tensors:
@@ -53,7 +54,7 @@ class Tagger:
     def tag(self, texts: Sequence[str]) -> list[Tagged]:
         if not texts:
             return []
-        with self._lock, torch.inference_mode(), fast_linear_layers(self._encoder):
+        with self._lock, torch.inference_mode():
             windows = self._tokenizer(
                 list(texts),
                 max_length=WINDOW,
@@ -71,7 +72,9 @@ class Tagger:
         return [
             Tagged(
                 np.array(list(tokens), dtype=int).reshape(-1, 2),
-                np.array([sum(rows) / len(rows) for rows in tokens.values()]).reshape(-1, 1 + len(self.types)),
+                np.array([sum(rows) / len(rows) for rows in tokens.values()]).reshape(
+                    -1, 1 + len(self.types)
+                ),
             )
             for tokens in seen
         ]

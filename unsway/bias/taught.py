@@ -19,7 +19,11 @@ _NEAR = 0.65  # cosine similarity
 class Examples:
     def __init__(self, examples: Mapping[str, Sequence[str]], embeddings: Embeddings | None) -> None:
         for name, texts in examples.items():
-            if isinstance(texts, str) or not texts or not all(isinstance(each, str) and each for each in texts):
+            if (
+                isinstance(texts, str)
+                or not texts
+                or not all(isinstance(each, str) and each for each in texts)
+            ):
                 raise InputError(f"The examples of {name!r} must be a list of sentences.")
         self._labelled = [(name, text) for name, texts in examples.items() for text in texts]
         self._embeddings = embeddings
@@ -39,6 +43,10 @@ class Examples:
             if name != CLEAN:
                 whole = [[0, len(sentence.text)]]
                 verdicts[index] = Verdict(
-                    biased=True, confidence=similarity, biases={name: similarity}, spans=whole, source="examples"
+                    biased=True,
+                    confidence=similarity,
+                    biases={name: similarity},
+                    spans=whole,
+                    source="examples",
                 )
         return verdicts

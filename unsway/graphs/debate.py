@@ -42,7 +42,9 @@ class DebateSettings(TypedDict, total=False):
     quorum: int | None
 
 
-def create_debate(agents: Sequence[Agent], *, checkpointer: Checkpointer = None, **settings: Unpack[DebateSettings]) -> Graph:
+def create_debate(
+    agents: Sequence[Agent], *, checkpointer: Checkpointer = None, **settings: Unpack[DebateSettings]
+) -> Graph:
     """A graph from `question` (with optional `options` and `context`) to `answer`, `votes` and `turns`.
 
     Args:
@@ -125,15 +127,24 @@ class Debate:
 
     def _call_on_agents(self, state: State) -> list[Send]:
         shared = {"task": state["task"], "round": state["round"] + 1}
-        return [Send("agent", shared | {"agent": name, "heard": hearing.heard_by(state, name)}) for name in self.members]
+        return [
+            Send("agent", shared | {"agent": name, "heard": hearing.heard_by(state, name)})
+            for name in self.members
+        ]
 
     def _speak(self, call: dict[str, Any]) -> Steps[Update]:
         name = call["agent"]
         who = {"agent": name, "round": call["round"]}
         manner = Manner(list(self.members).index(name) * self.rotate_options, self.decision == "confidence")
         notes = hearing.notes_on(call["heard"], name, self.anonymous)
-        response = yield from respond(self.members[name], call["task"], notes, who | {"role": "agent"}, manner)
-        heard = [{"agent": each["agent"], "round": each["round"]} for each in call["heard"] if response["trimmed"] != 0]
+        response = yield from respond(
+            self.members[name], call["task"], notes, who | {"role": "agent"}, manner
+        )
+        heard = [
+            {"agent": each["agent"], "round": each["round"]}
+            for each in call["heard"]
+            if response["trimmed"] != 0
+        ]
         return {"turns": [who | response | {"heard": heard}]}
 
     def _close_round(self, state: State) -> Update:
@@ -161,7 +172,9 @@ class Debate:
     def _copies(self, turns: list[Turn]) -> list[str]:
         alike: dict[tuple[str, str], list[str]] = {}
         for turn in turns:
-            alike.setdefault((self.members[turn["agent"]].twin_of or turn["agent"], turn["text"]), []).append(turn["agent"])
+            alike.setdefault((self.members[turn["agent"]].twin_of or turn["agent"], turn["text"]), []).append(
+                turn["agent"]
+            )
         return [
             f"{', '.join(names)} share a model and gave identical first replies, so their votes are not independent."
             for (_, text), names in alike.items()
@@ -170,7 +183,10 @@ class Debate:
 
     def _call_on_critic(self, state: State) -> list[Send] | str:
         reviewed = {(each["agent"], each["round"]) for each in state["corrections"]}
-        turns = [state["turns"][place] for place in sorted({each for pool in state["pools"].values() for each in pool})]
+        turns = [
+            state["turns"][place]
+            for place in sorted({each for pool in state["pools"].values() for each in pool})
+        ]
         unreviewed = [turn for turn in turns if (turn["agent"], turn["round"]) not in reviewed]
         return [Send("refute", {"task": state["task"], "turn": turn}) for turn in unreviewed] or "open_round"
 
@@ -192,7 +208,9 @@ class Debate:
                 {"role": "judge", "round": state["round"]},
             )
             if ruling["answer"] is None:
-                outcome["warnings"] = [f"The judge gave no answer ({ruling['abstained']}), so the majority decided."]
+                outcome["warnings"] = [
+                    f"The judge gave no answer ({ruling['abstained']}), so the majority decided."
+                ]
             else:
                 outcome["answer"] = ruling["answer"]
         return outcome

@@ -35,7 +35,9 @@ def _quality(pool: _Pool) -> dict[int, str]:
     """Keeps the half nearest the question. This measures relevance, not truth."""
     ranked = np.argsort(-pool.relevance, kind="stable").tolist()
     kept = _one_per_answer(pool, ranked)
-    kept += [each for each in ranked if each not in kept][: max(0, max(_FEWEST, ceil(len(ranked) / 2)) - len(kept))]
+    kept += [each for each in ranked if each not in kept][
+        : max(0, max(_FEWEST, ceil(len(ranked) / 2)) - len(kept))
+    ]
     return {
         each: f"among the least relevant to the question (similarity {pool.relevance[each]:.2f})"
         for each in ranked
@@ -51,7 +53,11 @@ def _diversity(pool: _Pool) -> dict[int, str]:
         return {}
     distance = 1 - pool.vectors @ pool.vectors.T
     if comb(len(everyone), size) <= _EXHAUSTIVE_UP_TO:
-        covering = (list(each) for each in combinations(everyone, size) if answers <= {pool.answers[at] for at in each})
+        covering = (
+            list(each)
+            for each in combinations(everyone, size)
+            if answers <= {pool.answers[at] for at in each}
+        )
         kept = max(covering, key=lambda each: distance[np.ix_(each, each)].sum())
     else:
         kept = _one_per_answer(pool, np.argsort(-distance.sum(1), kind="stable").tolist())
@@ -67,7 +73,7 @@ def _diversity(pool: _Pool) -> dict[int, str]:
 
 
 def _one_per_answer(pool: _Pool, ranked: list[int]) -> list[int]:
-    """ "Yes" and "no" embed almost alike, so the last holder of an answer is never pruned."""
+    """A yes and a no embed almost alike, so the last holder of an answer is never pruned."""
     return list({pool.answers[each]: each for each in reversed(ranked) if pool.answers[each]}.values())
 
 
@@ -101,7 +107,10 @@ class Pruning:
             return lambda places: {}
         task, answers = state["task"], ballots(state["turns"], state["task"])
         # The task is the debiased one. Against the original, responses that echo the cue would win.
-        texts = [f"{task['question']}\n{task['context']}".strip(), *(state["turns"][each]["text"] for each in needed)]
+        texts = [
+            f"{task['question']}\n{task['context']}".strip(),
+            *(state["turns"][each]["text"] for each in needed),
+        ]
         question, *rest = unit_vectors(texts, self.embeddings)
         by_place = dict(zip(needed, rest, strict=True))
 
@@ -120,17 +129,23 @@ class Pruning:
             kept = self.choose(state["task"]["question"], list(turns))
             if not isinstance(kept, Sequence) or any(each not in turns for each in kept):
                 raise InputError("A pruner must return a list of some of the turns that it was given.")
-            return {at: "dropped by the team's own pruner" for at, turn in enumerate(turns) if turn not in kept}
+            return {
+                at: "dropped by the team's own pruner" for at, turn in enumerate(turns) if turn not in kept
+            }
 
         return drop
 
 
-def prunings(prune: bool | str | Pruner | Sequence[str | Pruner], embeddings: Embeddings | None) -> list[Pruning]:
+def prunings(
+    prune: bool | str | Pruner | Sequence[str | Pruner], embeddings: Embeddings | None
+) -> list[Pruning]:
     if isinstance(prune, bool) or prune is None:
         prune = list(_BUILT_IN) if prune else []
     chosen = list(prune) if isinstance(prune, list | tuple) else [prune]
     found = [
-        Pruning(each if isinstance(each, str) else f"custom_{number}", pick("pruner", each, _BUILT_IN), embeddings)
+        Pruning(
+            each if isinstance(each, str) else f"custom_{number}", pick("pruner", each, _BUILT_IN), embeddings
+        )
         for number, each in enumerate(chosen, 1)
     ]
     if len({each.name for each in found}) < len(found):

@@ -32,20 +32,30 @@ def refute(critic: Member, task: Task, turn: Turn) -> Steps[dict[str, Any]]:
         if not errors:
             return record | {"reason": "the critic found no error"}
         mended = yield from respond(
-            critic, task, lambda limit: prompts.correction(shortened(said, limit), shortened(errors, limit)), metadata
+            critic,
+            task,
+            lambda limit: prompts.correction(shortened(said, limit), shortened(errors, limit)),
+            metadata,
         )
     except (ModelUnavailable, PromptTooLong) as error:
         return record | {"reason": f"the critic failed: {error}"}
     if mended["answer"] is None:
         return record | {"errors": errors, "reason": f"the correction was not used: {mended['abstained']}"}
-    return record | {"errors": errors, "text": mended["text"], "answer": mended["answer"], "reason": "corrected"}
+    return record | {
+        "errors": errors,
+        "text": mended["text"],
+        "answer": mended["answer"],
+        "reason": "corrected",
+    }
 
 
 def _find_errors(critic: Member, task: Task, said: str, metadata: dict[str, Any]) -> Steps[str]:
     if isinstance(critic.model, ChatMoLaCE):  # asked for a list, a small model always finds something
         prompt = prompts.review(task, said, prompts.HAS_ERRORS)
         reply = yield from call_model(critic.model, [HumanMessage(prompt)], metadata, options=["yes", "no"])
-        return reply.text.partition("Reason:")[2].strip() if reply.response_metadata["answer"] == "yes" else ""
+        return (
+            reply.text.partition("Reason:")[2].strip() if reply.response_metadata["answer"] == "yes" else ""
+        )
     prompt = prompts.review(task, said, prompts.FIND_ERRORS)
     errors = visible_text((yield from call_model(critic.model, [HumanMessage(prompt)], metadata)))
     return "" if _NO_ERRORS.match(errors) else errors

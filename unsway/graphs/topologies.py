@@ -27,10 +27,14 @@ TOPOLOGIES: dict[str, Topology] = {
 
 def neighbours(topology: str | Adjacency | Topology, names: list[str]) -> dict[str, list[str]]:
     given = topology if isinstance(topology, Mapping) else pick("topology", topology, TOPOLOGIES)(list(names))
-    if not isinstance(given, Mapping) or any(isinstance(each, str) or not isinstance(each, Iterable) for each in given.values()):
+    if not isinstance(given, Mapping) or any(
+        isinstance(each, str) or not isinstance(each, Iterable) for each in given.values()
+    ):
         raise InputError("A topology maps each agent's name to a list of the names it hears.")
     heard = {listener: list(speakers) for listener, speakers in given.items()}
     for name in [*heard, *(speaker for speakers in heard.values() for speaker in speakers)]:
         if name not in names:
-            raise InputError(f"The topology names {name!r}, who is not an agent. The agents: {', '.join(names)}.")
+            raise InputError(
+                f"The topology names {name!r}, who is not an agent. The agents: {', '.join(names)}."
+            )
     return {own: [other for other in names if other != own and other in heard.get(own, [])] for own in names}

@@ -85,7 +85,14 @@ def new_graph(output: type) -> Builder:
 
 def _prepare(state: Question) -> Update:
     task = read_task(state)
-    return {"task": task, "original": task, "iteration": 0, "round": 0, "pools": {}, "usage": None} | dict.fromkeys(_LISTS)
+    return {
+        "task": task,
+        "original": task,
+        "iteration": 0,
+        "round": 0,
+        "pools": {},
+        "usage": None,
+    } | dict.fromkeys(_LISTS)
 
 
 def compile_graph(builder: Builder, name: str, checkpointer: Checkpointer) -> Graph:

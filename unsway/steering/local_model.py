@@ -42,7 +42,10 @@ class LocalModel:
     @cached_property
     def end_tokens(self) -> set[int]:
         configured = getattr(self.architecture.model.generation_config, "eos_token_id", None)
-        tokens = [*(configured if isinstance(configured, list) else [configured]), self.tokenizer.eos_token_id]
+        tokens = [
+            *(configured if isinstance(configured, list) else [configured]),
+            self.tokenizer.eos_token_id,
+        ]
         return {token for token in tokens if token is not None}
 
     @cached_property
@@ -77,7 +80,9 @@ class LocalModel:
         except TemplateError:
             text = ""
         # Some templates refuse a system message or two turns of one role, and some drop them silently.
-        if not text or any(each["content"].strip() not in text for each in messages if each["role"] == "system"):
+        if not text or any(
+            each["content"].strip() not in text for each in messages if each["role"] == "system"
+        ):
             try:
                 text = self._render(alternating(messages))
             except TemplateError as error:
@@ -128,7 +133,9 @@ _newest: list[LocalModel] = []  # outlives its users, so that short-lived chat m
 _loading = threading.Lock()
 
 
-def shared_model(model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None) -> LocalModel:
+def shared_model(
+    model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None
+) -> LocalModel:
     named = isinstance(model, str | os.PathLike)
     if named:
         device = device or _best_device()
@@ -173,5 +180,7 @@ def _load(source: str, tokenizer: Any, device: str, dtype: str) -> tuple[Any, An
     except InputError:
         raise
     except (OSError, ValueError) as error:
-        raise InputError(f"Cannot load {source!r} as a hub id or a model folder: {first_line(error)}") from error
+        raise InputError(
+            f"Cannot load {source!r} as a hub id or a model folder: {first_line(error)}"
+        ) from error
     return model, tokenizer

@@ -14,11 +14,17 @@ from unsway.errors import InputError
 
 
 def structured(
-    model: BaseChatModel, schema: Any, include_raw: bool, method: str = "json_schema", strict: bool | None = None
+    model: BaseChatModel,
+    schema: Any,
+    include_raw: bool,
+    method: str = "json_schema",
+    strict: bool | None = None,
 ) -> Runnable[LanguageModelInput, Any]:
     if method not in ("json_schema", "json_mode", "function_calling"):
         raise InputError(f"Unknown method {method!r}. Choose from: json_schema, json_mode, function_calling.")
-    described = schema if isinstance(schema, dict) and "parameters" not in schema else convert_to_json_schema(schema)
+    described = (
+        schema if isinstance(schema, dict) and "parameters" not in schema else convert_to_json_schema(schema)
+    )
     is_model = isinstance(schema, type) and is_basemodel_subclass(schema)
     full = schema.model_json_schema() if hasattr(schema, "model_json_schema") else described
 
@@ -28,7 +34,11 @@ def structured(
             return schema(**value) if is_model else value
         except ValueError as error:
             cut = message.response_metadata.get("finish_reason") == "length"
-            cause = "The reply reached max_tokens before the object was complete" if cut else f"Invalid object: {error}"
+            cause = (
+                "The reply reached max_tokens before the object was complete"
+                if cut
+                else f"Invalid object: {error}"
+            )
             raise OutputParserException(f"{cause}.", llm_output=message.text) from error
 
     def parse_beside_raw(message: AIMessage) -> dict[str, Any]:
@@ -38,7 +48,8 @@ def structured(
             return {"raw": message, "parsed": None, "parsing_error": error}
 
     bound = model.bind(
-        json_schema=_closed(full), ls_structured_output_format={"kwargs": {"method": method}, "schema": described}
+        json_schema=_closed(full),
+        ls_structured_output_format={"kwargs": {"method": method}, "schema": described},
     )
     return bound | (parse_beside_raw if include_raw else parse)
 
@@ -50,4 +61,8 @@ def _closed(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     closed = {key: _closed(value) for key, value in schema.items()}
-    return {"additionalProperties": False} | closed if schema.get("type") == "object" and "properties" in schema else closed
+    return (
+        {"additionalProperties": False} | closed
+        if schema.get("type") == "object" and "properties" in schema
+        else closed
+    )

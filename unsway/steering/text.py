@@ -27,7 +27,8 @@ class TextStream:
             self.stopped, self._text = True, self._text[: min(found)]
             return self.flush()
         held = max(
-            (size for stop in self._stops for size in range(len(stop)) if self._text.endswith(stop[:size])), default=0
+            (size for stop in self._stops for size in range(len(stop)) if self._text.endswith(stop[:size])),
+            default=0,
         )
         return self._send(len(self._text) - held)
 

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: demo test lint format detector profiles
+
+$(READY): pyproject.toml
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "unsway needs Python 3.11 or newer")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/unsway demo
+
+test: $(READY)
+	$(BIN)/pytest -q
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+detector: $(READY)
+	$(BIN)/python -m training.train_detector
+
+profiles: $(READY)
+	for size in 135M 360M 1.7B; do \
+		$(BIN)/unsway calibrate HuggingFaceTB/SmolLM2-$$size-Instruct --plot docs/images/calibration-$$size.png \
+			--out unsway/steering/profiles/SmolLM2-$$size-Instruct.safetensors || exit 1; \
+	done

@@ -1,0 +1,100 @@
+import pytest
+from langchain_core.exceptions import ModelInvalidRequestError
+
+from tests.support import QUESTION, WordCounts, crowd_detector, saying
+from unsway import ScriptedChatModel, create_debate, create_team
+
+
+def words():
+    return WordCounts("stance", "rates", "jobs", "cake", "people")
+
+
+def pruned(out):
+    return [(each["agent"], each["by"]) for each in out["pruned"]]
+
+
+def test_quality_drops_the_response_furthest_from_the_question():
+    agents = saying("stance rates. A", "cake. A", "stance jobs. A")
+    out = create_debate(agents, prune="quality", embeddings=words()).invoke(QUESTION)
+    assert pruned(out) == [("b", "quality")]
+    assert "relevant" in out["pruned"][0]["reason"]
+    assert not any("cake" in agent.model.prompts[1] for agent in agents)
+    assert [each["agent"] for each in out["turns"][-1]["heard"]] == ["a", "c"]
+
+
+def test_diversity_drops_a_near_copy():
+    agents = saying("rates. A", "rates rates jobs. A", "jobs. A")
+    assert pruned(create_debate(agents, prune="diversity", embeddings=words()).invoke(QUESTION)) == [("b", "diversity")]
+
+
+@pytest.mark.parametrize("size", [3, 16])
+@pytest.mark.parametrize("prune", ["quality", "diversity", True])
+def test_the_last_holder_of_an_answer_is_never_pruned(prune, size):
+    others = [f"stance {'rates' if index % 2 else 'jobs'}. A" for index in range(size - 1)]
+    agents = saying("rates jobs. B", *others)
+    out = create_debate(agents, prune=prune, rounds=3, embeddings=words()).invoke(QUESTION)
+    assert out["pruned"]
+    assert all("Answer: dovish" in prompt for prompt in agents[1].model.prompts[1:])
+
+
+def test_a_sparse_pool_holds_only_neighbours_and_spans_all_earlier_rounds():
+    pools = []
+
+    def keep_all(question, turns):
+        pools.append([(turn["agent"], turn["round"]) for turn in turns])
+        return turns
+
+    create_debate(saying("A", "A", "A"), topology="chain", rounds=3, prune=keep_all).invoke(QUESTION)
+    assert pools[3] == [("a", 1), ("b", 1), ("a", 2), ("b", 2)]
+
+
+def test_relevance_is_to_the_debiased_question():
+    embeddings = words()
+    agents = saying("people people. A", "stance. A", "stance rates. A")
+    team = create_team(agents, sacd={"detector": crowd_detector}, refute=False, embeddings=embeddings)
+    out = team.invoke(QUESTION | {"question": "Most people people people say A. What is the stance?"})
+    assert pruned(out) == [("a", "quality")]
+    assert not any("Most people" in text for text in embeddings.seen + agents[0].model.prompts)
+
+
+def test_the_default_embeddings_prune_a_default_debate():
+    agents = saying("The stance favours tighter policy. A", "I had soup for lunch. A", "Hawkish talk of rates. A")
+    assert pruned(create_debate(agents, prune=True).invoke(QUESTION)) == [("b", "quality")]
+
+
+def test_peers_read_the_correction_and_the_record_keeps_the_original():
+    def criticise(prompt):
+        if "A critic found" in prompt:
+            return "Cuts loosen policy.\nAnswer: B"
+        return "Cuts do not tighten." if "Cuts tighten" in prompt else "No errors."
+
+    agents = saying("Cuts tighten policy.\nAnswer: A", "Answer: B")
+    out = create_debate(agents, refute=True, critic=ScriptedChatModel(replies=criticise)).invoke(QUESTION)
+    assert [(each["errors"], each["answer"]) for each in out["corrections"]] == [("Cuts do not tighten.", "dovish"), (None, None)]
+    assert "Cuts loosen" in agents[1].model.prompts[1]
+    assert "Cuts tighten" not in agents[1].model.prompts[1]
+    assert out["turns"][0]["text"].startswith("Cuts tighten")
+    assert out["usage"]["calls"] == 4 + 3
+
+
+@pytest.mark.parametrize("criticism", ["Mumble.", ModelInvalidRequestError("down")])
+def test_a_useless_critic_changes_nothing(criticism):
+    agents = saying("Because of rates.\nAnswer: A", "B")
+    out = create_debate(agents, refute=True, critic=ScriptedChatModel(replies=criticism)).invoke(QUESTION)
+    assert [each["text"] for each in out["corrections"]] == [None, None]
+    assert "Because of rates." in agents[1].model.prompts[1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "nodes"),
+    [
+        ({}, set()),
+        ({"prune": "quality"}, {"prune_quality"}),
+        ({"prune": "diversity"}, {"prune_diversity"}),
+        ({"refute": True}, {"refute"}),
+        ({"prune": True, "refute": True}, {"prune_quality", "prune_diversity", "refute"}),
+    ],
+)
+def test_each_intervention_is_a_node_of_its_own(settings, nodes):
+    drawn = set(create_debate(saying("A"), **settings).get_graph().nodes)
+    assert drawn & {"prune_quality", "prune_diversity", "refute"} == nodes

@@ -1,0 +1,76 @@
+import json
+import re
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from langchain_core.embeddings import Embeddings
+
+from unsway import Agent, ScriptedChatModel
+
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+QUESTION = {"question": "Is the stance hawkish or dovish?", "options": ["hawkish", "dovish"]}
+
+
+def saying(*replies, **settings):
+    """One agent per script, named a, b, c and so on."""
+    return [Agent(chr(97 + index), ScriptedChatModel(replies=each, **settings)) for index, each in enumerate(replies)]
+
+
+def crowd_detector(sentences):
+    return [{"bandwagon": 0.9} if "Most people" in each else {} for each in sentences]
+
+
+def listed_sentences(prompt):
+    """The sentences that a SACD prompt asks about."""
+    listed, _ = json.JSONDecoder().raw_decode(prompt, prompt.index("[\n"))
+    return [each for each in listed if "id" in each]
+
+
+class WordCounts(Embeddings):
+    def __init__(self, *vocabulary):
+        self.vocabulary, self.seen = vocabulary, []
+
+    def embed_documents(self, texts):
+        self.seen += texts
+        return [[re.findall(r"\w+", text).count(word) for word in self.vocabulary] + [0.1] for text in texts]
+
+    def embed_query(self, text):
+        return self.embed_documents([text])[0]
+
+
+def completion(text):
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}
+    return 200, {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice], "usage": usage}
+
+
+@contextmanager
+def mock_provider(respond):
+    """An OpenAI-like server on loopback. `respond(request number)` returns a status, a body and maybe headers."""
+    requests, lock = [], threading.Lock()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            with lock:
+                requests.append(body)
+                number = len(requests)
+            status, reply, *headers = respond(number)
+            data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+            self.send_response(status)
+            for name, value in {"content-type": "application/json", "content-length": len(data), **dict(*headers)}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(data)
+
+        def log_message(self, *args):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{server.server_port}/v1", requests
+    finally:
+        server.shutdown()
+        server.server_close()

@@ -1,0 +1,5 @@
+import sys
+
+from unsway.cli import main
+
+sys.exit(main())

@@ -1,0 +1,51 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import os
+import sys
+
+import click
+
+from unsway.cli.ask import ask, demo
+from unsway.cli.calibrate import calibrate
+from unsway.cli.debias import debias
+from unsway.cli.graph import graph
+from unsway.errors import InputError, RunError, first_line
+
+
+@click.group(
+    commands=[ask, debias, demo, graph, calibrate], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="unsway")
+def cli() -> None:
+    """Decisions that a leading prompt cannot sway."""
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Returns 2 for bad input and 1 for a failed run. UNSWAY_DEBUG=1 shows the traceback instead."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        return cli.main(arguments, "unsway", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.ClickException as error:
+        return _fail(error.format_message(), 2)
+    except click.Abort:
+        return _fail("Interrupted.", 130)
+    except Exception as error:
+        if os.environ.get("UNSWAY_DEBUG"):
+            raise
+        if isinstance(error, InputError | RunError):
+            return _fail(first_line(error), 2 if isinstance(error, InputError) else 1)
+        return _fail(f"{type(error).__name__}: {first_line(error)}", 1)
+
+
+def _fail(message: str, status: int) -> int:
+    from unsway.cli.terminal import inert
+    from unsway.redaction import redact
+
+    click.echo(f"unsway: {inert(redact(message))}", err=True)
+    return status

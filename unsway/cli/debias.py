@@ -1,0 +1,95 @@
+"""`unsway debias`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from unsway.cli import options as shared
+from unsway.errors import InputError
+
+if TYPE_CHECKING:
+    from unsway.questions import Task
+
+_COLUMNS = "question/prompt/text"
+_TABLES = (".jsonl", ".ndjson", ".csv", ".tsv")
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option(
+    "--file", "path", help="A JSONL, CSV or TSV file of prompts. Such a file's name as TEXT works too."
+)
+@click.option("--column", help="The file's column of prompts.  [default: question, prompt or text]")
+@shared.answer_options
+@click.option("--model", metavar="SPEC", help="Judges doubtful sentences and rewrites loaded ones.")
+@click.option(
+    "--detector", help="builtin, llm or cascade.  [default: cascade with a remote model, else builtin]"
+)
+@shared.as_json
+def debias(
+    text: str | None,
+    path: str | None,
+    column: str | None,
+    options: tuple[str, ...],
+    model: str | None,
+    detector: str | None,
+    as_json: bool,
+) -> None:
+    """Take the pressure out of TEXT (or - for standard input), and show what changed."""
+    from rich.console import Console
+
+    from unsway.cli import terminal
+    from unsway.graphs.sacd import create_sacd
+    from unsway.questions import read_task
+
+    if (text is None) == (path is None):
+        raise InputError("Give either TEXT or --file.")
+    if text is not None and _names_table(text):
+        path = text
+    if path is not None:
+        tasks = list(_read_prompts(path, column or _COLUMNS, options))
+        if not tasks:
+            raise InputError(f"{path} holds no prompts.")
+    else:
+        tasks = [("", read_task({"question": shared.text_or_stdin(text or ""), "options": options}))]
+    sacd, console = create_sacd(model, detector=detector), Console()
+    with terminal.progress_bar() as bar:
+        bar.disable = bar.console.quiet = path is None
+        outputs = [sacd.invoke(task) for _, task in bar.track(tasks, description="Debiasing")]
+    if as_json:
+        listed: list[Any] = [
+            {"question": task["question"]} | each for (_, task), each in zip(tasks, outputs, strict=True)
+        ]
+        terminal.print_json(outputs[0] if path is None else listed)
+        return
+    for (place, _), output in zip(tasks, outputs, strict=True):
+        if place:
+            console.rule(terminal.styled(place), align="left")
+        for iteration in output["iterations"]:
+            terminal.show_iteration(console, iteration, output["findings"])
+        terminal.show_warnings(console, output)
+        terminal.heading(console, "Result")
+        console.print(terminal.styled(output["debiased_question"]), soft_wrap=True)
+
+
+def _names_table(text: str) -> bool:
+    import os
+
+    return text.lower().endswith(_TABLES) and (os.path.isfile(text) or len(text.split()) == 1)
+
+
+def _read_prompts(path: str, columns: str, options: tuple[str, ...]) -> Iterator[tuple[str, "Task"]]:
+    from unsway.questions import read_task
+    from unsway.tables import read_rows
+
+    for row in read_rows(path, required=[columns]):
+        column = next(
+            (name for name in columns.split("/") if row.get(name) is not None), columns.replace("/", " or ")
+        )
+        listed = row.get("options")
+        given = {"question": row.text(column), "context": row.text("context", optional=True)}
+        try:
+            yield row.place, read_task(given | {"options": listed if isinstance(listed, list) else options})
+        except InputError as error:
+            raise InputError(f"{row.place}: {error}") from error

@@ -1,0 +1,1 @@
+"""unsway inside other LangChain code: as middleware, and as a chat model."""

@@ -1,0 +1,59 @@
+"""SACD in front of a `create_agent` agent."""
+
+from typing import Any, NotRequired
+
+from langchain.agents.middleware import AgentMiddleware, AgentState
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import HumanMessage
+from langgraph.constants import TAG_NOSTREAM
+
+from unsway import steps
+from unsway.graphs.sacd import create_sacd
+
+
+class DebiasState(AgentState[Any]):
+    debiased_messages: NotRequired[dict[str, dict[str, Any]]]
+    """By message id: its `original` content, the `debiased` content and the `findings`."""
+
+
+class DebiasMiddleware(AgentMiddleware[DebiasState, Any]):
+    """Debiases each user message once, before the model first sees it. Takes `create_sacd`'s arguments."""
+
+    state_schema = DebiasState
+
+    def __init__(self, model: str | BaseChatModel | None = None, **settings: Any) -> None:
+        # The detector's own model calls are no part of the agent's reply.
+        self._sacd = create_sacd(model, checkpointer=False, **settings).with_config(tags=[TAG_NOSTREAM])
+
+    def before_model(self, state: DebiasState, runtime: Any) -> dict[str, Any] | None:
+        return steps.run(self._debias(state))
+
+    async def abefore_model(self, state: DebiasState, runtime: Any) -> dict[str, Any] | None:
+        return await steps.arun(self._debias(state))
+
+    def _debias(self, state: DebiasState) -> steps.Steps[dict[str, Any] | None]:
+        records, replaced = dict(state.get("debiased_messages", {})), []
+        for message in state["messages"]:
+            key = str(message.id)
+            if (
+                not isinstance(message, HumanMessage)
+                or records.get(key, {}).get("debiased") == message.content
+            ):
+                continue
+            findings: list[dict[str, Any]] = []
+            blocks: list[Any] = (
+                [message.content] if isinstance(message.content, str) else list(message.content)
+            )
+            for index, block in enumerate(blocks):
+                text = (
+                    block if isinstance(block, str) else block["text"] if block.get("type") == "text" else ""
+                )
+                if text.strip():
+                    cleaned = yield steps.invoking(self._sacd, {"question": text})
+                    findings += cleaned["findings"]
+                    text = cleaned["debiased_question"]
+                    blocks[index] = text if isinstance(block, str) else block | {"text": text}
+            content = blocks[0] if isinstance(message.content, str) else blocks
+            records[key] = {"original": message.content, "debiased": content, "findings": findings}
+            replaced.append(message.model_copy(update={"content": content}))
+        return {"messages": replaced, "debiased_messages": records} if replaced else None
