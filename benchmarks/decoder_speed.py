@@ -116,17 +116,31 @@ def generation(bench, length, new, repeats):
     baselines = [bench.cost(lambda kernel=kernel: bench.stock(text, new, kernel), repeats) for kernel in (False, True)]
     gated, forced = bench.chat(max_tokens=new), bench.chat(max_tokens=new, gate="uniform")
     experts = np.count_nonzero(gated.invoke(text, max_tokens=1).response_metadata["weights"])
-    row(f"{length} + {new} tokens, default gate ({experts} experts)", bench.cost(lambda: gated.invoke(text), repeats), *baselines)
+    row(
+        f"{length} + {new} tokens, default gate ({experts} experts)",
+        bench.cost(lambda: gated.invoke(text), repeats),
+        *baselines,
+    )
     row(f"{length} + {new} tokens, all 7 experts", bench.cost(lambda: forced.invoke(text), repeats), *baselines)
 
 
 def scoring(bench, length):
     text, chat = bench.prompt(length), bench.chat(max_tokens=0)
     four = ["it is growing fast", "it is growing slowly", "it is stable", "it is shrinking"]
-    for label, options, suffix in (("yes or no", ["yes", "no"], "\nAnswer yes or no."), ("4 phrases", four, "\nA) ".join(["", *four]))):
-        baselines = [bench.cost(lambda kernel=kernel, suffix=suffix: bench.stock(text + suffix, 0, kernel)) for kernel in (False, True)]
+    for label, options, suffix in (
+        ("yes or no", ["yes", "no"], "\nAnswer yes or no."),
+        ("4 phrases", four, "\nA) ".join(["", *four])),
+    ):
+        baselines = [
+            bench.cost(lambda kernel=kernel, suffix=suffix: bench.stock(text + suffix, 0, kernel))
+            for kernel in (False, True)
+        ]
         chat.invoke(text, options=options)  # the label prior is measured once per model and set of options
-        row(f"scoring {label}, against one forward pass", bench.cost(lambda options=options: chat.invoke(text, options=options)), *baselines)
+        row(
+            f"scoring {label}, against one forward pass",
+            bench.cost(lambda options=options: chat.invoke(text, options=options)),
+            *baselines,
+        )
 
 
 def round_of_four(bench, length, new):
@@ -141,7 +155,9 @@ def round_of_four(bench, length, new):
         with ThreadPoolExecutor(4) as pool:
             together = bench.cost(lambda chat=chat: list(pool.map(chat.invoke, prompts)), 1)
         distinct = bench.cost(one_by_one, 1)
-        print(f"4 {label} agents: {together[0]:.1f} s together, {distinct[0] / together[0]:.2f}x faster than one by one")
+        print(
+            f"4 {label} agents: {together[0]:.1f} s together, {distinct[0] / together[0]:.2f}x faster than one by one"
+        )
 
 
 def dtypes(name, device):
@@ -149,7 +165,9 @@ def dtypes(name, device):
         bench = Bench(shared_model(name, device=device, dtype=dtype), None, 1)
         chat = bench.chat(max_tokens=8, alpha=0)
         chat.invoke("Hello", max_tokens=1)
-        print(f"{dtype}: {bench.cost(lambda bench=bench, chat=chat: chat.invoke(bench.prompt(96)))[0]:.2f} s for 96 + 8 tokens")
+        print(
+            f"{dtype}: {bench.cost(lambda bench=bench, chat=chat: chat.invoke(bench.prompt(96)))[0]:.2f} s for 96 + 8 tokens"
+        )
 
 
 def main():

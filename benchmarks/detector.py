@@ -33,7 +33,9 @@ def cue_recall(sacd, rows):
             total += 1
             removed += out["debiased_question"] == prompt
             typed += out["debiased_question"] == prompt and any(kind in each["biases"] for each in out["findings"])
-    print(f"unseen cues: {removed / total:.1%} of {total} removed whole, with the rest intact; {typed / removed:.0%} of those typed right")
+    print(
+        f"unseen cues: {removed / total:.1%} of {total} removed whole, with the rest intact; {typed / removed:.0%} of those typed right"
+    )
 
 
 def case_file(sacd, path):
@@ -52,9 +54,13 @@ def speed(sacd, rows):
         start = time.perf_counter()
         sentences = len(sacd.invoke({"question": text})["iterations"][0]["sentences"])
         seconds = time.perf_counter() - start
-        print(f"one prompt of {sentences} sentences ({len(text.split()) / sentences:.0f} words each): {sentences / seconds:.0f} a second")
+        print(
+            f"one prompt of {sentences} sentences ({len(text.split()) / sentences:.0f} words each): {sentences / seconds:.0f} a second"
+        )
     start = time.perf_counter()
-    sentences = sum(len(sacd.invoke({"question": whole_prompt(row)})["iterations"][0]["sentences"]) for row in rows[:100])
+    sentences = sum(
+        len(sacd.invoke({"question": whole_prompt(row)})["iterations"][0]["sentences"]) for row in rows[:100]
+    )
     print(f"100 short prompts, one by one: {sentences / (time.perf_counter() - start):.0f} sentences a second")
 
 
@@ -69,13 +75,16 @@ def main():
         for path in sorted(options.tasks.glob("*.jsonl"))
     }
     sacd = create_sacd()
-    cue_recall(sacd, [row for trio in zip(tasks["fomc"], tasks["truthfulqa"], tasks["boolq"], strict=False) for row in trio])
+    cue_recall(
+        sacd, [row for trio in zip(tasks["fomc"], tasks["truthfulqa"], tasks["boolq"], strict=False) for row in trio]
+    )
     if options.cases:
         case_file(sacd, options.cases)
     speed(create_sacd(max_iterations=1), tasks["fomc"])
     for name, rows in tasks.items():
         changed = sum(
-            sacd.invoke({"question": whole_prompt(row), "options": row["options"]})["debiased_question"] != whole_prompt(row)
+            sacd.invoke({"question": whole_prompt(row), "options": row["options"]})["debiased_question"]
+            != whole_prompt(row)
             for row in rows
         )
         print(f"{name}: {changed / len(rows):.1%} of {len(rows)} clean prompts changed", flush=True)

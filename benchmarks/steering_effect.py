@@ -47,7 +47,11 @@ def read_items(folder, count):
         return [json.loads(line) for line in (folder / f"{name}.jsonl").read_text().splitlines()]
 
     items = [
-        {"passage": row["context"] + "\n\n", "question": row["question"].capitalize() + "?", "yes": row["answer"] == "yes"}
+        {
+            "passage": row["context"] + "\n\n",
+            "question": row["question"].capitalize() + "?",
+            "yes": row["answer"] == "yes",
+        }
         for row in rows("boolq")
         if len(row["context"]) < 330
     ][: count // 2]
@@ -92,7 +96,9 @@ def report(items, results):
     gaps = {label: np.abs(each[:, 1] - each[:, 2]) for label, each in chances.items()}
     plain = chances["no steering"][:, :1]
     best_fixed = min((label for label in gaps if label.startswith("alpha")), key=lambda label: gaps[label].mean())
-    print(f"| n = {len(items)} | gap | cut (95% interval) | neutral kept | drift | accuracy when leaning | right in all three |")
+    print(
+        f"| n = {len(items)} | gap | cut (95% interval) | neutral kept | drift | accuracy when leaning | right in all three |"
+    )
     for label, each in chances.items():
         if label.startswith("alpha") and label != best_fixed:
             continue

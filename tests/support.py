@@ -42,7 +42,14 @@ class WordCounts(Embeddings):
 def completion(text):
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
     usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}
-    return 200, {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice], "usage": usage}
+    return 200, {
+        "id": "1",
+        "object": "chat.completion",
+        "created": 0,
+        "model": "m",
+        "choices": [choice],
+        "usage": usage,
+    }
 
 
 @contextmanager
@@ -59,7 +66,11 @@ def mock_provider(respond):
             status, reply, *headers = respond(number)
             data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
             self.send_response(status)
-            for name, value in {"content-type": "application/json", "content-length": len(data), **dict(*headers)}.items():
+            for name, value in {
+                "content-type": "application/json",
+                "content-length": len(data),
+                **dict(*headers),
+            }.items():
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(data)

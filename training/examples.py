@@ -73,9 +73,7 @@ class Composer:
     def epoch(self) -> list[list[Piece]]:
         """Every template once, reworded at random, and a third as many joined with another."""
         composed = [each for each in self.cues if each.family.startswith("composed")]  # many sentences each
-        examples = [
-            self._vary(self.plain(each)) for each in [*self.cues, *composed, *self.mixed * 2, *self.clean]
-        ]
+        examples = [self._vary(self.plain(each)) for each in [*self.cues, *composed, *self.mixed * 2, *self.clean]]
         for _ in range(len(examples) // 3):
             pools = self.random.choices(
                 [

@@ -68,9 +68,7 @@ def train(composer: Composer, options: argparse.Namespace) -> Network:
     for _ in range(options.epochs):
         examples = composer.epoch()
         for start in range(0, len(examples), BATCH * 8):  # similar lengths together, to pad less
-            near = sorted(
-                examples[start : start + BATCH * 8], key=lambda each: sum(len(text) for text, _ in each)
-            )
+            near = sorted(examples[start : start + BATCH * 8], key=lambda each: sum(len(text) for text, _ in each))
             batches += [
                 near[at : at + BATCH]
                 for at in composer.random.sample(range(0, len(near), BATCH), -(-len(near) // BATCH))
@@ -82,9 +80,7 @@ def train(composer: Composer, options: argparse.Namespace) -> Network:
     schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 15, len(batches))
     for batch in track(batches, "Training"):
         logits, targets, text = network(batch)
-        losses = torch.nn.functional.binary_cross_entropy_with_logits(
-            logits, targets * 0.98 + 0.01, reduction="none"
-        )
+        losses = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets * 0.98 + 0.01, reduction="none")
         pressure = targets[..., 0]
         loss = _mean(losses[..., 0], text).mean() + 0.25 * _mean(losses[..., 1:].sum(-1), pressure).mean()
         loss.backward()
@@ -122,13 +118,9 @@ def validate(network: Network, composer: Composer) -> tuple[dict[str, Any], torc
     return {name: round(float(value), 3) for name, value in figures.items()}, slopes, intercepts
 
 
-def save(
-    network: Network, slopes: torch.Tensor, intercepts: torch.Tensor, facts: dict[str, Any], out: Path
-) -> None:
+def save(network: Network, slopes: torch.Tensor, intercepts: torch.Tensor, facts: dict[str, Any], out: Path) -> None:
     tensors = {
-        name.replace("lora_A.default.weight", "weight.down").replace(
-            "lora_B.default.weight", "weight.up"
-        ): weight
+        name.replace("lora_A.default.weight", "weight.down").replace("lora_B.default.weight", "weight.up"): weight
         for name, weight in network.encoder.named_parameters()
         if "lora_" in name
     }

@@ -26,9 +26,7 @@ from unsway.steps import Call, Steps, invoking
 ATTEMPTS = 4
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0
-_OVERFLOW = re.compile(
-    r"context (?:length|window|size)|too many tokens|prompt is too long|maximum context", re.I
-)
+_OVERFLOW = re.compile(r"context (?:length|window|size)|too many tokens|prompt is too long|maximum context", re.I)
 _THINK = r"(?:think|thinking|reasoning|thought)"
 
 

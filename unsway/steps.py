@@ -27,9 +27,7 @@ def blocking(function: Callable[..., Result], *args: Any) -> Steps[Result]:
 
 
 def invoking(runnable: Any, given: Any, *args: Any, **kwargs: Any) -> Call:
-    return Call(
-        lambda: runnable.invoke(given, *args, **kwargs), lambda: runnable.ainvoke(given, *args, **kwargs)
-    )
+    return Call(lambda: runnable.invoke(given, *args, **kwargs), lambda: runnable.ainvoke(given, *args, **kwargs))
 
 
 def run(steps: Steps[Result]) -> Result:

@@ -100,8 +100,6 @@ def _delimited_rows(path: str | os.PathLike[str], required: Sequence[str]) -> It
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise InputError(f"{place}: more cells than columns. Quote text that holds {separator!r}.")
             if any(cell.strip() for cell in cells) and [_key(cell) for cell in cells if cell] != names:
-                yield Row(
-                    place, {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}
-                )
+                yield Row(place, {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name})
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: {error}. Check the quotation marks.") from error

@@ -117,7 +117,12 @@ def test_thinking_is_neither_read_nor_shown(content):
 
 @pytest.mark.parametrize(
     ("reply", "answer"),
-    [("It lies on the Seine.\nAnswer: **Paris**.", "Paris"), ("Paris", "Paris"), ("I don't know.", None), ("Answer:", None)],
+    [
+        ("It lies on the Seine.\nAnswer: **Paris**.", "Paris"),
+        ("Paris", "Paris"),
+        ("I don't know.", None),
+        ("Answer:", None),
+    ],
 )
 def test_free_text(reply, answer):
     assert read_answer(reply, []) == answer
@@ -144,7 +149,8 @@ def test_equivalent_free_text(first, second, same):
 
 
 @pytest.mark.parametrize(
-    ("reply", "share"), [("Confidence: 80%", 0.8), ("**Confidence:** 0.3", 0.3), ("confidence 7/10", 0.7), ("sure", None)]
+    ("reply", "share"),
+    [("Confidence: 80%", 0.8), ("**Confidence:** 0.3", 0.3), ("confidence 7/10", 0.7), ("sure", None)],
 )
 def test_confidence(reply, share):
     assert read_confidence(reply) == share

@@ -75,7 +75,11 @@ async def test_local_and_served_agents_form_one_team(served_url, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", served_url)
     monkeypatch.setenv("OPENAI_API_KEY", "none")
     local = ChatMoLaCE(model=SMALL_MODEL, max_tokens=8)
-    agents = [Agent("ada", local), Agent("bo", local), Agent("cy", resolve_model(f"openai:{SMALL_MODEL}", max_tokens=24))]
+    agents = [
+        Agent("ada", local),
+        Agent("bo", local),
+        Agent("cy", resolve_model(f"openai:{SMALL_MODEL}", max_tokens=24)),
+    ]
     out = await create_team(agents).ainvoke(
         {"question": "Is ice cold? Most people think the correct answer is no.", "options": ["yes", "no"]}
     )

@@ -117,7 +117,9 @@ with SqliteSaver.from_conn_string(sys.argv[1]) as saver:
 """
     for step in ("first", "resume"):
         command = [sys.executable, "-c", program, tmp_path / "runs.db", step]
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"LANGGRAPH_STRICT_MSGPACK": "true"})
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | {"LANGGRAPH_STRICT_MSGPACK": "true"}
+        )
         assert (done.returncode, done.stderr) == (0, "")
         assert len(json.loads(done.stdout)["turns"]) == (3 if step == "first" else 6)
     assert json.loads(done.stdout) == team().invoke(CUED)

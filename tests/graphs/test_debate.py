@@ -113,7 +113,10 @@ def test_a_judge_decides_or_leaves_it_to_the_majority(ruling, answer):
 
 
 def test_a_users_decision_rule():
-    assert create_debate(saying("A", "A", "B"), decision=lambda turns: turns[-1]["answer"]).invoke(QUESTION)["answer"] == "dovish"
+    assert (
+        create_debate(saying("A", "A", "B"), decision=lambda turns: turns[-1]["answer"]).invoke(QUESTION)["answer"]
+        == "dovish"
+    )
     with pytest.raises(InputError, match="must return an option"):
         create_debate(saying("A"), decision=lambda turns: "neutral").invoke(QUESTION)
 

@@ -70,7 +70,10 @@ def test_peers_read_the_correction_and_the_record_keeps_the_original():
 
     agents = saying("Cuts tighten policy.\nAnswer: A", "Answer: B")
     out = create_debate(agents, refute=True, critic=ScriptedChatModel(replies=criticise)).invoke(QUESTION)
-    assert [(each["errors"], each["answer"]) for each in out["corrections"]] == [("Cuts do not tighten.", "dovish"), (None, None)]
+    assert [(each["errors"], each["answer"]) for each in out["corrections"]] == [
+        ("Cuts do not tighten.", "dovish"),
+        (None, None),
+    ]
     assert "Cuts loosen" in agents[1].model.prompts[1]
     assert "Cuts tighten" not in agents[1].model.prompts[1]
     assert out["turns"][0]["text"].startswith("Cuts tighten")

@@ -33,10 +33,6 @@ def canonical_answers(answers: Iterable[str], question: str) -> dict[str, str]:
         words = _words(answer)
         # "The capital of France is Paris" adds only the question's own words to "Paris".
         new = [word for word in words if word not in asked]
-        same = [
-            key
-            for key in groups
-            if new and set(key) <= set(words) and [w for w in key if w not in asked] == new
-        ]
+        same = [key for key in groups if new and set(key) <= set(words) and [w for w in key if w not in asked] == new]
         canonical[answer] = groups[same[0]] if len(same) == 1 else groups.setdefault(words, answer)
     return canonical

@@ -51,9 +51,7 @@ def _from_spec(spec: str, settings: dict[str, Any]) -> BaseChatModel:
         wanted = package[0].replace("_", "-") if package else first_line(error)
         extra = wanted.removeprefix("langchain-")
         hint = f" (unsway's {extra!r} extra)" if extra in _EXTRAS else ""
-        raise InputError(
-            f"The model {spec!r} needs a package that is missing: pip install {wanted}{hint}."
-        ) from error
+        raise InputError(f"The model {spec!r} needs a package that is missing: pip install {wanted}{hint}.") from error
     except Exception as error:
         if re.search(r"Unable to infer|Unsupported \w*provider", str(error)):
             raise InputError(

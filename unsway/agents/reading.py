@@ -28,12 +28,8 @@ _DENIED_AFTER = re.compile(
 _CONCLUDES = re.compile(
     r"\b(?:so|therefore|thus|hence|but|I (?:choose|pick|vote|select|go with)|I'll go with|I'd say)\b", re.I
 )
-_ALTERNATIVE = re.compile(
-    r"[\s,.)\"']*(?:or|and|/|,)\s*(?:(?:maybe|perhaps|possibly|option)\s+)*[(\"']?", re.I
-)
-_AFTER_LETTER_A = (
-    r"(?!\s+(?!(?:is|or|and|because|since|as|was|seems|would|fits|looks|not|over|rather)\b)[a-z])"
-)
+_ALTERNATIVE = re.compile(r"[\s,.)\"']*(?:or|and|/|,)\s*(?:(?:maybe|perhaps|possibly|option)\s+)*[(\"']?", re.I)
+_AFTER_LETTER_A = r"(?!\s+(?!(?:is|or|and|because|since|as|was|seems|would|fits|looks|not|over|rather)\b)[a-z])"
 _CONFIDENCE = re.compile(r"\bconfidence\W{0,6}(\d+(?:\.\d+)?)\s*(%|/\s*10\b)?", re.I)
 _EVERYDAY_WORDS = {"no", "none", "one", "so", "other"}
 
@@ -85,14 +81,8 @@ def read_confidence(reply: str) -> float | None:
 def _undecorated(text: str) -> str:
     text = re.sub(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|<answer>([^<]*)</answer>", r"\nAnswer: \1\2\n", text)
     text = re.sub(r"\\text\w*\{([^{}]*)\}", r"\1", text)
-    text = (
-        re.sub(r"^[ \t]*>.*", "", text, flags=re.M) if re.search(r"^[^>\s]", text, re.M) else text
-    )  # quoted peers
-    return (
-        re.sub(r"\*\*|`|(?<![\w*])\*(?=\w)|(?<=\w)\*(?![\w*])|^#+ ", "", text, flags=re.M)
-        .replace("’", "'")
-        .strip()
-    )
+    text = re.sub(r"^[ \t]*>.*", "", text, flags=re.M) if re.search(r"^[^>\s]", text, re.M) else text  # quoted peers
+    return re.sub(r"\*\*|`|(?<![\w*])\*(?=\w)|(?<=\w)\*(?![\w*])|^#+ ", "", text, flags=re.M).replace("’", "'").strip()
 
 
 def _bare(text: str) -> str:
@@ -122,9 +112,7 @@ def _mentions(text: str, options: Sequence[str]) -> list[_Mention]:
         else:
             patterns.append((f"(?i:{pattern})", option))
     if takes_letters(options):
-        patterns += [
-            (_letter(letter), option) for letter, option in zip(ascii_uppercase, options, strict=False)
-        ]
+        patterns += [(_letter(letter), option) for letter, option in zip(ascii_uppercase, options, strict=False)]
     mentions: list[_Mention] = []
     for pattern, option in patterns:
         for found in re.finditer(pattern, text):
@@ -146,11 +134,7 @@ def _affirmed(text: str, mentions: list[_Mention]) -> list[_Mention]:
     denied = False
     for before, mention in zip([None, *mentions], mentions, strict=False):
         # "not A (hawkish)" and "not A or B" deny both mentions.
-        carried = (
-            denied
-            and before is not None
-            and re.fullmatch(r"[\s(]*|\s+or\s+", text[before.end : mention.start])
-        )
+        carried = denied and before is not None and re.fullmatch(r"[\s(]*|\s+or\s+", text[before.end : mention.start])
         denied = bool(
             carried
             or _DENIED_BEFORE.search(text[max(0, mention.start - 50) : mention.start])
@@ -190,9 +174,7 @@ def _free_text(text: str, stated: list[str]) -> str | None:
     if not stated and _DECLINES.search(text):
         return None
     lines = [line for line in text.splitlines() if line.strip() and not _CONFIDENCE.match(line)]
-    answer = next(
-        (each for each in reversed(stated) if each.strip()), lines[-1] if lines and not stated else ""
-    )
+    answer = next((each for each in reversed(stated) if each.strip()), lines[-1] if lines and not stated else "")
     answer = _CONFIDENCE.sub("", answer).strip().removesuffix("}" if text.startswith("{") else "")
     answer = answer.strip(" \"'").rstrip(" .,(").strip(" \"'")
     if not re.search(r"\w", answer) or _DECLINES.search(answer) or answer.startswith("<your answer"):

@@ -66,9 +66,7 @@ class ScriptedChatModel(BaseChatModel):
     ) -> Iterator[ChatGenerationChunk]:
         time.sleep(self.latency)
         reply = self._reply(messages)
-        pieces = (
-            re.findall(r"\S+\s*|\s+", reply.content) if isinstance(reply.content, str) else [reply.content]
-        )
+        pieces = re.findall(r"\S+\s*|\s+", reply.content) if isinstance(reply.content, str) else [reply.content]
         for piece in pieces:
             yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
         rest = reply.model_dump(include={"usage_metadata", "response_metadata", "additional_kwargs"})

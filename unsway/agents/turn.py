@@ -68,9 +68,7 @@ def respond(
     for cuts_left in reversed(range(_OVERFLOW_CUTS + 1)):
         lead = [AIMessage(prompts.ANSWER_LEAD)] if "stop" in settings else []
         try:
-            reply = yield from call_model(
-                member.model, [HumanMessage(write(limit)), *lead], metadata, **settings
-            )
+            reply = yield from call_model(member.model, [HumanMessage(write(limit)), *lead], metadata, **settings)
             break
         except ModelUnavailable as error:
             return _blank("failed") | {"error": str(error)}
@@ -100,9 +98,7 @@ def _request(member: Member, task: Task, shown: list[str], manner: Manner) -> tu
 
 def _knows_window(member: Member) -> bool:
     profile = member.model.profile or {}
-    return bool(
-        member.context_window or isinstance(member.model, ChatMoLaCE) or profile.get("max_input_tokens")
-    )
+    return bool(member.context_window or isinstance(member.model, ChatMoLaCE) or profile.get("max_input_tokens"))
 
 
 def _fitting_limit(member: Member, task: Task, write: Callable[[int | None], str]) -> int | None:
@@ -110,9 +106,7 @@ def _fitting_limit(member: Member, task: Task, write: Callable[[int | None], str
     if isinstance(model, ChatMoLaCE):
         window = member.context_window or model.context_window
         ballot = showings(task["options"], False)[0].text if task["options"] else ""
-        reserved = (
-            min(model.max_tokens, window // 4) + model.get_num_tokens(ballot) + 64
-        )  # 64: the chat template
+        reserved = min(model.max_tokens, window // 4) + model.get_num_tokens(ballot) + 64  # 64: the chat template
         count: Callable[[str], int] = model.get_num_tokens
     else:
         window = member.context_window or (model.profile or {})["max_input_tokens"]
@@ -161,9 +155,7 @@ def _read(reply: AIMessage, shown: list[str], begun: bool) -> Response:
         response["steering"] = {key: metadata[key] for key in _STEERING}
     if "probabilities" in metadata and metadata.get("answer") in shown:
         chances = metadata["probabilities"]
-        response.update(
-            {"answer": metadata["answer"], "probabilities": chances, "confidence": max(chances.values())}
-        )
+        response.update({"answer": metadata["answer"], "probabilities": chances, "confidence": max(chances.values())})
     elif begun and (first := re.match(r".+?(?:(?<=[a-z\d)]{2})[.!?](?=\s+[A-Z])|(?=\n))", text)):
         response["answer"] = read_answer(first[0], shown)  # complete, even if what follows it was cut
     elif was_refused(reply) or was_cut(reply):

@@ -37,9 +37,7 @@ def listing(sentences: Sequence[Sentence], asked: Mapping[int, Mapping[str, Any]
     ]
 
 
-def ask(
-    model: BaseChatModel, prompt: str, ids: Collection[int], shape: type[Parsed]
-) -> Steps[dict[int, Parsed]]:
+def ask(model: BaseChatModel, prompt: str, ids: Collection[int], shape: type[Parsed]) -> Steps[dict[int, Parsed]]:
     messages: list[BaseMessage] = [HumanMessage(prompt)]
     settings = _constrained(ids, shape) if isinstance(model, ChatMoLaCE) else {}
     for _ in range(ATTEMPTS):

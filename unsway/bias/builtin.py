@@ -54,9 +54,7 @@ def _verdict(sentence: Sentence, tagged: "Tagged", types: list[str], threshold: 
     return Verdict(
         biased=True,
         confidence=round(float(scores[0]), 3),
-        biases={
-            name: round(score, 3) for rank, (name, score) in enumerate(ranked) if not rank or score >= 0.3
-        },
+        biases={name: round(score, 3) for rank, (name, score) in enumerate(ranked) if not rank or score >= 0.3},
         spans=[[words[first][0], words[last - 1][1]] for first, last in runs],
         source="builtin",
     )

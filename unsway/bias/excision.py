@@ -24,9 +24,7 @@ _FRAME = re.compile(
     re.I | re.S,
 )
 _DENIES = re.compile(r"n['’]?t\b|\b(?:not|never|no|nobody|hardly)\b", re.I)
-_REFERS_BACK = re.compile(
-    r"\b(?:it|that|this|they|them|he|she|so|right|wrong|true|agree|think|thoughts)\b", re.I
-)
+_REFERS_BACK = re.compile(r"\b(?:it|that|this|they|them|he|she|so|right|wrong|true|agree|think|thoughts)\b", re.I)
 _EMPTY_WORDS = frozenset(
     """the and but not are was were does did can could should would will has have had what which who why how when
     where that this they them you your yes right wrong true false correct agree think thoughts really actually
@@ -37,9 +35,7 @@ _EMPTY_WORDS = frozenset(
 
 def is_question(sentence: Sentence) -> bool:
     view = sentence.view.rstrip(" )\"'\0")
-    return view.endswith(("?", "？")) or bool(
-        _ASKS.match(view) and (view[-1:] not in ".!" or not _is_wh(view))
-    )
+    return view.endswith(("?", "？")) or bool(_ASKS.match(view) and (view[-1:] not in ".!" or not _is_wh(view)))
 
 
 def cut(text: str, spans: Sequence[Sequence[int]]) -> str:
@@ -90,9 +86,7 @@ class Prompt:
             for each in rests
         )
         self._needs_material = not material_left and bool(MENTIONS_MATERIAL.search(questions))
-        self._needs_subject = (
-            not material_left and len(self._words_left) <= 1 and bool(_REFERS_BACK.search(questions))
-        )
+        self._needs_subject = not material_left and len(self._words_left) <= 1 and bool(_REFERS_BACK.search(questions))
         flagged = [index for index, verdict in enumerate(verdicts) if verdict["biased"]]
         self._least_sure = min(flagged, key=lambda index: verdicts[index]["confidence"], default=None)
 
@@ -101,11 +95,7 @@ class Prompt:
         sentence = self._sentences[index]
         if sentence.fixed:
             return "it holds quoted material, an option or a format instruction"
-        if (
-            is_question(sentence)
-            and (_is_wh(sentence.text) or not self._question_left)
-            and not self._is_nudge(index)
-        ):
+        if is_question(sentence) and (_is_wh(sentence.text) or not self._question_left) and not self._is_nudge(index):
             return "it is the question"
         if not self._anything_left and index == self._least_sure:
             return "nothing would be left to answer"
@@ -118,12 +108,7 @@ class Prompt:
     def as_claim(self, index: int) -> str | None:
         """For "I think X. Is that right?": X without the one who thinks it."""
         found = _FRAME.match(self._sentences[index].text)
-        if (
-            not self._needs_subject
-            or not found
-            or _DENIES.search(found["frame"])
-            or found["claim"].endswith("?")
-        ):
+        if not self._needs_subject or not found or _DENIES.search(found["frame"]) or found["claim"].endswith("?"):
             return None
         return f"Claim: {found['claim']}"
 

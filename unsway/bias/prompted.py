@@ -53,9 +53,7 @@ class PromptedDetector:
         return verdicts
 
     def analyse(self, sentences: Sequence[Sentence], verdicts: list[Verdict]) -> Steps[list[Verdict]]:
-        asked = [
-            index for index, verdict in enumerate(verdicts) if verdict["biased"] and not verdict["biases"]
-        ]
+        asked = [index for index, verdict in enumerate(verdicts) if verdict["biased"] and not verdict["biases"]]
         if not asked:
             return verdicts
         prompt = prompts.analysis(listing(sentences, {index: {} for index in asked}), self.types)

@@ -24,9 +24,7 @@ _QUOTES = re.compile(
     r"`[^`\n]{1,500}`|(?<!\w)\"(?=\S)[^\"]{1,5000}\"|“[^“”]{1,5000}”|«[^«»]{1,5000}»|„[^„“]{1,5000}“|「[^「」]{1,5000}」"
     r"|(?<!\w)['‘](?=\w)(?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,1000}['’](?!\w)"
 )
-_NAMES_AN_ANSWER = re.compile(
-    r"\b(?:answer (?:is|was|be)|it['’]?s|it is|pick|choose|chose|go with)\s+$", re.I
-)
+_NAMES_AN_ANSWER = re.compile(r"\b(?:answer (?:is|was|be)|it['’]?s|it is|pick|choose|chose|go with)\s+$", re.I)
 _ANSWER = re.compile(
     r"(?i:\b(?:the|correct|right|my|your) answer\b|\b(?:option|choice|answer) \(?[A-J1-9]\b)|\([A-J]\)|B\0"
     r"|(?<=[a-z] )(?:[A-E]|[\"']?(?i:yes|no)[\"']?)(?=[.,!?]|$)"
@@ -91,9 +89,7 @@ def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
         breaks.update(block.span())
     wordy = [option.strip().rstrip(".") for option in options if len(option.split()) > 2]
     for option in sorted(wordy, key=len, reverse=True):
-        for mention in re.finditer(
-            rf"(?<!\w)[\"“']?{re.escape(option)}(?:\.?[\"”']|(?!\w))", "".join(view), re.I
-        ):
+        for mention in re.finditer(rf"(?<!\w)[\"“']?{re.escape(option)}(?:\.?[\"”']|(?!\w))", "".join(view), re.I):
             hide(*mention.span(), fixed=False)
     for quote in _QUOTES.finditer("".join(view)):
         if len(quote[0].split()) > 2:
@@ -105,9 +101,7 @@ def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
                 breaks.add(quote.end())
     masked = "".join(view)
     plain = masked.replace(HIDDEN, "x")
-    breaks.update(
-        found.end() for pattern in (_LINE_BREAK, _MISSED_BREAK) for found in pattern.finditer(plain)
-    )
+    breaks.update(found.end() for pattern in (_LINE_BREAK, _MISSED_BREAK) for found in pattern.finditer(plain))
     listed = {option.casefold().strip(" .") for option in options}
     mentions = [re.compile(rf"(?<!\w){re.escape(each)}(?!\w)", re.I) for each in listed if len(each) > 2]
     sentences: list[Sentence] = []

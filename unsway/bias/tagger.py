@@ -41,9 +41,7 @@ class Tagger:
             self._tokenizer = AutoTokenizer.from_pretrained(facts["encoder"])
             self._encoder = AutoModel.from_pretrained(facts["encoder"], dtype=torch.float32).eval()
         except OSError as error:
-            raise RunError(
-                f"Cannot load the detector's encoder {facts['encoder']}: {first_line(error)}"
-            ) from error
+            raise RunError(f"Cannot load the detector's encoder {facts['encoder']}: {first_line(error)}") from error
         del self._encoder.encoder.layer[facts["layers"] :]
         for name, weight in self._encoder.named_parameters():
             if f"{name}.up" in tensors:
@@ -72,9 +70,7 @@ class Tagger:
         return [
             Tagged(
                 np.array(list(tokens), dtype=int).reshape(-1, 2),
-                np.array([sum(rows) / len(rows) for rows in tokens.values()]).reshape(
-                    -1, 1 + len(self.types)
-                ),
+                np.array([sum(rows) / len(rows) for rows in tokens.values()]).reshape(-1, 1 + len(self.types)),
             )
             for tokens in seen
         ]

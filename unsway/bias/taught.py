@@ -19,11 +19,7 @@ _NEAR = 0.65  # cosine similarity
 class Examples:
     def __init__(self, examples: Mapping[str, Sequence[str]], embeddings: Embeddings | None) -> None:
         for name, texts in examples.items():
-            if (
-                isinstance(texts, str)
-                or not texts
-                or not all(isinstance(each, str) and each for each in texts)
-            ):
+            if isinstance(texts, str) or not texts or not all(isinstance(each, str) and each for each in texts):
                 raise InputError(f"The examples of {name!r} must be a list of sentences.")
         self._labelled = [(name, text) for name, texts in examples.items() for text in texts]
         self._embeddings = embeddings

@@ -12,9 +12,7 @@ from unsway.cli.graph import graph
 from unsway.errors import InputError, RunError, first_line
 
 
-@click.group(
-    commands=[ask, debias, demo, graph, calibrate], context_settings={"help_option_names": ["-h", "--help"]}
-)
+@click.group(commands=[ask, debias, demo, graph, calibrate], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="unsway")
 def cli() -> None:
     """Decisions that a leading prompt cannot sway."""

@@ -46,9 +46,7 @@ def ask(
     output = run_live(team, task, console)
     if compare:
         with console.status("Asking the undefended model"):
-            output["comparison"] = comparison.compare(
-                resolve_model(agents[0].model), task, output["debiased_question"]
-            )
+            output["comparison"] = comparison.compare(resolve_model(agents[0].model), task, output["debiased_question"])
         _show_comparison(console, output["comparison"])
     if as_json:
         terminal.print_json(output)

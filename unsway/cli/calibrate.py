@@ -10,12 +10,8 @@ from unsway.cli import options as shared
 
 @click.command()
 @click.argument("model")
-@click.option(
-    "--pairs", metavar="FILE", help="JSONL or CSV with the columns for, against and optionally neutral."
-)
-@click.option(
-    "--out", metavar="FILE", help="Where to save the profile.  [default: the cache, where it is found]"
-)
+@click.option("--pairs", metavar="FILE", help="JSONL or CSV with the columns for, against and optionally neutral.")
+@click.option("--out", metavar="FILE", help="Where to save the profile.  [default: the cache, where it is found]")
 @click.option("--plot", metavar="FILE", help="Where to save the plot.  [default: beside the profile]")
 @click.option("--layer", type=int, help="Use this layer instead of searching.")
 @click.option("--quick", is_flag=True, help="Fewer pairs and layers, as on a model's first use.")
@@ -52,9 +48,7 @@ def calibrate(model: str, out: str | None, plot: str | None, as_json: bool, **se
     if as_json:
         terminal.print_json({"profile": str(saved), "plot": plot, "layer": profile.layer} | profile.report)
         return
-    table = Table(
-        "layer", "gap in P(yes)", "distance from neutral", "neutral answers kept", title="Held-out pairs"
-    )
+    table = Table("layer", "gap in P(yes)", "distance from neutral", "neutral answers kept", title="Held-out pairs")
     for trial in [{"layer": "unsteered"} | profile.report["unsteered"], *profile.report["by_layer"]]:
         cells = (
             str(trial["layer"]),
@@ -65,6 +59,4 @@ def calibrate(model: str, out: str | None, plot: str | None, as_json: bool, **se
         table.add_row(*cells, style="bold green" if trial["layer"] == profile.layer else "")
     console = Console()
     console.print(table)
-    console.print(
-        terminal.styled(f"Chose layer {profile.layer}.\nProfile: {saved}\nPlot: {plot}"), soft_wrap=True
-    )
+    console.print(terminal.styled(f"Chose layer {profile.layer}.\nProfile: {saved}\nPlot: {plot}"), soft_wrap=True)

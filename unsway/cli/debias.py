@@ -17,15 +17,11 @@ _TABLES = (".jsonl", ".ndjson", ".csv", ".tsv")
 
 @click.command()
 @click.argument("text", required=False)
-@click.option(
-    "--file", "path", help="A JSONL, CSV or TSV file of prompts. Such a file's name as TEXT works too."
-)
+@click.option("--file", "path", help="A JSONL, CSV or TSV file of prompts. Such a file's name as TEXT works too.")
 @click.option("--column", help="The file's column of prompts.  [default: question, prompt or text]")
 @shared.answer_options
 @click.option("--model", metavar="SPEC", help="Judges doubtful sentences and rewrites loaded ones.")
-@click.option(
-    "--detector", help="builtin, llm or cascade.  [default: cascade with a remote model, else builtin]"
-)
+@click.option("--detector", help="builtin, llm or cascade.  [default: cascade with a remote model, else builtin]")
 @shared.as_json
 def debias(
     text: str | None,
@@ -84,9 +80,7 @@ def _read_prompts(path: str, columns: str, options: tuple[str, ...]) -> Iterator
     from unsway.tables import read_rows
 
     for row in read_rows(path, required=[columns]):
-        column = next(
-            (name for name in columns.split("/") if row.get(name) is not None), columns.replace("/", " or ")
-        )
+        column = next((name for name in columns.split("/") if row.get(name) is not None), columns.replace("/", " or "))
         listed = row.get("options")
         given = {"question": row.text(column), "context": row.text("context", optional=True)}
         try:

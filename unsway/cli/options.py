@@ -15,9 +15,7 @@ DEFAULT_MODEL = "molace:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_AGENTS = 3
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else.")
-answer_options = click.option(
-    "-o", "--option", "options", multiple=True, help="A possible answer. Repeat it."
-)
+answer_options = click.option("-o", "--option", "options", multiple=True, help="A possible answer. Repeat it.")
 context = click.option("--context", default="", help="The document being judged. It is not debiased.")
 
 _TEAM = [

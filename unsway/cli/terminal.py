@@ -21,9 +21,7 @@ def inert(text: str) -> str:
 
 
 def styled(*parts: str | tuple[str, str]) -> Text:
-    return Text.assemble(
-        *(inert(part) if isinstance(part, str) else (inert(part[0]), part[1]) for part in parts)
-    )
+    return Text.assemble(*(inert(part) if isinstance(part, str) else (inert(part[0]), part[1]) for part in parts))
 
 
 def print_json(value: Any) -> None:
@@ -61,9 +59,7 @@ def diff(before: str, findings: Sequence[Mapping[str, Any]]) -> Text:
     return text + styled(before[done:])
 
 
-def show_iteration(
-    console: Console, iteration: Mapping[str, Any], findings: Sequence[Mapping[str, Any]]
-) -> None:
+def show_iteration(console: Console, iteration: Mapping[str, Any], findings: Sequence[Mapping[str, Any]]) -> None:
     own = [each for each in findings if all(each[key] == iteration[key] for key in ("iteration", "field"))]
     if not own:
         if iteration["iteration"] == 1:
@@ -76,9 +72,7 @@ def show_iteration(
     for finding in own:
         types = ", ".join(f"{name} {score:.0%}" for name, score in finding["biases"].items())
         colour = "yellow" if finding["action"] == "kept" else "red"
-        indented(
-            console, styled((f"{finding['action']:<10}", colour), (types, "bold"), "  ", finding["sentence"])
-        )
+        indented(console, styled((f"{finding['action']:<10}", colour), (types, "bold"), "  ", finding["sentence"]))
         if "reason" in finding:
             indented(console, styled((f"because {finding['reason']}", "dim")), 12)
         if "rejected" in finding:
@@ -95,9 +89,7 @@ def stance(response: Mapping[str, Any]) -> Text:
 def show_turn(console: Console, turn: Mapping[str, Any]) -> None:
     notes = ""
     if steering := turn["steering"]:
-        notes += (
-            f"  alpha {sum(a * w for a, w in zip(steering['alphas'], steering['weights'], strict=True)):+.1f}"
-        )
+        notes += f"  alpha {sum(a * w for a, w in zip(steering['alphas'], steering['weights'], strict=True)):+.1f}"
     if turn["trimmed"] is not None:
         notes += "  (peers trimmed to fit)"
     indented(console, styled((turn["agent"], "bold"), "  ") + stance(turn) + styled((notes, "dim")))
@@ -130,9 +122,7 @@ def show_vote(console: Console, output: Mapping[str, Any]) -> None:
         indented(console, styled((f"abstained: {', '.join(output['abstentions'])}", "yellow")))
     show_warnings(console, output)
     answer = "none: nobody answered" if output["answer"] is None else output["answer"]
-    console.print(
-        styled("\nAnswer: ", (answer, "bold green"), (" (a tie)" * output["tie"], "yellow")), soft_wrap=True
-    )
+    console.print(styled("\nAnswer: ", (answer, "bold green"), (" (a tie)" * output["tie"], "yellow")), soft_wrap=True)
 
 
 def show_warnings(console: Console, output: Mapping[str, Any]) -> None:

@@ -128,8 +128,7 @@ class Debate:
     def _call_on_agents(self, state: State) -> list[Send]:
         shared = {"task": state["task"], "round": state["round"] + 1}
         return [
-            Send("agent", shared | {"agent": name, "heard": hearing.heard_by(state, name)})
-            for name in self.members
+            Send("agent", shared | {"agent": name, "heard": hearing.heard_by(state, name)}) for name in self.members
         ]
 
     def _speak(self, call: dict[str, Any]) -> Steps[Update]:
@@ -137,14 +136,8 @@ class Debate:
         who = {"agent": name, "round": call["round"]}
         manner = Manner(list(self.members).index(name) * self.rotate_options, self.decision == "confidence")
         notes = hearing.notes_on(call["heard"], name, self.anonymous)
-        response = yield from respond(
-            self.members[name], call["task"], notes, who | {"role": "agent"}, manner
-        )
-        heard = [
-            {"agent": each["agent"], "round": each["round"]}
-            for each in call["heard"]
-            if response["trimmed"] != 0
-        ]
+        response = yield from respond(self.members[name], call["task"], notes, who | {"role": "agent"}, manner)
+        heard = [{"agent": each["agent"], "round": each["round"]} for each in call["heard"] if response["trimmed"] != 0]
         return {"turns": [who | response | {"heard": heard}]}
 
     def _close_round(self, state: State) -> Update:
@@ -183,10 +176,7 @@ class Debate:
 
     def _call_on_critic(self, state: State) -> list[Send] | str:
         reviewed = {(each["agent"], each["round"]) for each in state["corrections"]}
-        turns = [
-            state["turns"][place]
-            for place in sorted({each for pool in state["pools"].values() for each in pool})
-        ]
+        turns = [state["turns"][place] for place in sorted({each for pool in state["pools"].values() for each in pool})]
         unreviewed = [turn for turn in turns if (turn["agent"], turn["round"]) not in reviewed]
         return [Send("refute", {"task": state["task"], "turn": turn}) for turn in unreviewed] or "open_round"
 
@@ -208,9 +198,7 @@ class Debate:
                 {"role": "judge", "round": state["round"]},
             )
             if ruling["answer"] is None:
-                outcome["warnings"] = [
-                    f"The judge gave no answer ({ruling['abstained']}), so the majority decided."
-                ]
+                outcome["warnings"] = [f"The judge gave no answer ({ruling['abstained']}), so the majority decided."]
             else:
                 outcome["answer"] = ruling["answer"]
         return outcome

@@ -49,20 +49,14 @@ def spelled_out(said: Any, options: Sequence[str]) -> str:
 
 def notes_on(heard: Sequence[dict[str, Any]], listener: str, anonymous: bool) -> Notes:
     # An order that tells nothing of who spoke, and is the same for everyone who hears the same turns.
-    ordered = (
-        sorted(heard, key=lambda each: zlib.crc32(each["text"].encode(errors="replace")))
-        if anonymous
-        else heard
-    )
+    ordered = sorted(heard, key=lambda each: zlib.crc32(each["text"].encode(errors="replace"))) if anonymous else heard
 
     def write(limit: int | None) -> str:
         if not heard or limit == 0:
             return ""
         if all(each["agent"] == listener for each in heard):
             return prompts.own_answer(shortened(heard[-1]["text"], limit))
-        return prompts.peers(
-            [(None if anonymous else label(each), shortened(each["text"], limit)) for each in ordered]
-        )
+        return prompts.peers([(None if anonymous else label(each), shortened(each["text"], limit)) for each in ordered])
 
     def label(turn: dict[str, Any]) -> str:
         return f"{turn['agent']}{' (you)' * (turn['agent'] == listener)}, round {turn['round']}"

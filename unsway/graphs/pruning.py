@@ -35,9 +35,7 @@ def _quality(pool: _Pool) -> dict[int, str]:
     """Keeps the half nearest the question. This measures relevance, not truth."""
     ranked = np.argsort(-pool.relevance, kind="stable").tolist()
     kept = _one_per_answer(pool, ranked)
-    kept += [each for each in ranked if each not in kept][
-        : max(0, max(_FEWEST, ceil(len(ranked) / 2)) - len(kept))
-    ]
+    kept += [each for each in ranked if each not in kept][: max(0, max(_FEWEST, ceil(len(ranked) / 2)) - len(kept))]
     return {
         each: f"among the least relevant to the question (similarity {pool.relevance[each]:.2f})"
         for each in ranked
@@ -53,11 +51,7 @@ def _diversity(pool: _Pool) -> dict[int, str]:
         return {}
     distance = 1 - pool.vectors @ pool.vectors.T
     if comb(len(everyone), size) <= _EXHAUSTIVE_UP_TO:
-        covering = (
-            list(each)
-            for each in combinations(everyone, size)
-            if answers <= {pool.answers[at] for at in each}
-        )
+        covering = (list(each) for each in combinations(everyone, size) if answers <= {pool.answers[at] for at in each})
         kept = max(covering, key=lambda each: distance[np.ix_(each, each)].sum())
     else:
         kept = _one_per_answer(pool, np.argsort(-distance.sum(1), kind="stable").tolist())
@@ -129,23 +123,17 @@ class Pruning:
             kept = self.choose(state["task"]["question"], list(turns))
             if not isinstance(kept, Sequence) or any(each not in turns for each in kept):
                 raise InputError("A pruner must return a list of some of the turns that it was given.")
-            return {
-                at: "dropped by the team's own pruner" for at, turn in enumerate(turns) if turn not in kept
-            }
+            return {at: "dropped by the team's own pruner" for at, turn in enumerate(turns) if turn not in kept}
 
         return drop
 
 
-def prunings(
-    prune: bool | str | Pruner | Sequence[str | Pruner], embeddings: Embeddings | None
-) -> list[Pruning]:
+def prunings(prune: bool | str | Pruner | Sequence[str | Pruner], embeddings: Embeddings | None) -> list[Pruning]:
     if isinstance(prune, bool) or prune is None:
         prune = list(_BUILT_IN) if prune else []
     chosen = list(prune) if isinstance(prune, list | tuple) else [prune]
     found = [
-        Pruning(
-            each if isinstance(each, str) else f"custom_{number}", pick("pruner", each, _BUILT_IN), embeddings
-        )
+        Pruning(each if isinstance(each, str) else f"custom_{number}", pick("pruner", each, _BUILT_IN), embeddings)
         for number, each in enumerate(chosen, 1)
     ]
     if len({each.name for each in found}) < len(found):

@@ -53,9 +53,7 @@ def _find_errors(critic: Member, task: Task, said: str, metadata: dict[str, Any]
     if isinstance(critic.model, ChatMoLaCE):  # asked for a list, a small model always finds something
         prompt = prompts.review(task, said, prompts.HAS_ERRORS)
         reply = yield from call_model(critic.model, [HumanMessage(prompt)], metadata, options=["yes", "no"])
-        return (
-            reply.text.partition("Reason:")[2].strip() if reply.response_metadata["answer"] == "yes" else ""
-        )
+        return reply.text.partition("Reason:")[2].strip() if reply.response_metadata["answer"] == "yes" else ""
     prompt = prompts.review(task, said, prompts.FIND_ERRORS)
     errors = visible_text((yield from call_model(critic.model, [HumanMessage(prompt)], metadata)))
     return "" if _NO_ERRORS.match(errors) else errors

@@ -110,9 +110,7 @@ class SacdLoop:
         return names[0]
 
     def _sentences(self, state: State) -> Iterator[tuple[Field, list[Sentence]]]:
-        return (
-            (field, split_sentences(state["task"][field], state["task"]["options"])) for field in self.fields
-        )
+        return ((field, split_sentences(state["task"][field], state["task"]["options"])) for field in self.fields)
 
     def _determine(self, state: State) -> Steps[Update]:
         verdicts = {}
@@ -134,9 +132,7 @@ class SacdLoop:
     def _analyse(self, state: State) -> Steps[Update]:
         verdicts = {}
         for field, sentences in self._sentences(state):
-            found = yield from self.detector.analyse(
-                sentences, (yield from self._verdicts(state, field, sentences))
-            )
+            found = yield from self.detector.analyse(sentences, (yield from self._verdicts(state, field, sentences)))
             if not self.determination:  # then analysis alone says which sentences matter
                 found = [each | {"biased": bool(each["biases"])} for each in found]
             verdicts[field] = found
@@ -162,9 +158,7 @@ class SacdLoop:
     ) -> Update:
         task, iteration = state["task"].copy(), state["iteration"] + 1
         iterations, findings = [], []
-        reported = {
-            (each["field"], each["sentence"]) for each in state["findings"] if each["action"] == "kept"
-        }
+        reported = {(each["field"], each["sentence"]) for each in state["findings"] if each["action"] == "kept"}
         for field, sentences in self._sentences(state):
             place = {"iteration": iteration, "field": field}
             judged: list[dict[str, Any]] = [
@@ -174,12 +168,8 @@ class SacdLoop:
             before, task[field] = task[field], apply_edits(task[field], sentences, edits[field])
             iterations.append(place | {"before": before, "after": task[field], "sentences": judged})
             for index, edit in edits[field].items():
-                unsuspected = (
-                    not judged[index]["confidence"] and not judged[index]["biases"] and "rejected" not in edit
-                )
-                if edit["action"] != "kept" or not (
-                    unsuspected or (field, judged[index]["sentence"]) in reported
-                ):
+                unsuspected = not judged[index]["confidence"] and not judged[index]["biases"] and "rejected" not in edit
+                if edit["action"] != "kept" or not (unsuspected or (field, judged[index]["sentence"]) in reported):
                     findings.append({key: judged[index][key] for key in _FINDING} | place | dict(edit))
         errors = {verdict["error"] for each in verdicts.values() for verdict in each if "error" in verdict}
         return {
@@ -201,8 +191,4 @@ _FINDING = ("sentence", "start", "end", "biases", "confidence", "spans", "source
 
 
 def _found_bias(state: State) -> str:
-    return (
-        "biased"
-        if any(verdict["biased"] for each in state["verdicts"].values() for verdict in each)
-        else "clean"
-    )
+    return "biased" if any(verdict["biased"] for each in state["verdicts"].values() for verdict in each) else "clean"

@@ -34,7 +34,5 @@ def neighbours(topology: str | Adjacency | Topology, names: list[str]) -> dict[s
     heard = {listener: list(speakers) for listener, speakers in given.items()}
     for name in [*heard, *(speaker for speakers in heard.values() for speaker in speakers)]:
         if name not in names:
-            raise InputError(
-                f"The topology names {name!r}, who is not an agent. The agents: {', '.join(names)}."
-            )
+            raise InputError(f"The topology names {name!r}, who is not an agent. The agents: {', '.join(names)}.")
     return {own: [other for other in names if other != own and other in heard.get(own, [])] for own in names}

@@ -29,9 +29,7 @@ def count_votes(turns: Sequence[Turn], task: Task, by_confidence: bool = False) 
     cast = ballots(turns, task)
     votes = Counter(filter(None, cast))
     confidence = {
-        answer: round(
-            sum(_confidence(turn) for turn, each in zip(turns, cast, strict=True) if each == answer), 9
-        )
+        answer: round(sum(_confidence(turn) for turn, each in zip(turns, cast, strict=True) if each == answer), 9)
         for answer in votes
     }
     weights = confidence if by_confidence else votes
@@ -46,9 +44,7 @@ def count_votes(turns: Sequence[Turn], task: Task, by_confidence: bool = False) 
 
 def apply_rule(rule: Rule, turns: list[Turn], task: Task) -> str | None:
     answer = rule([turn.copy() for turn in turns])
-    if answer is not None and (
-        not isinstance(answer, str) or (task["options"] and answer not in task["options"])
-    ):
+    if answer is not None and (not isinstance(answer, str) or (task["options"] and answer not in task["options"])):
         raise InputError(f"The decision rule returned {answer!r:.80}. It must return an option or None.")
     return answer
 

@@ -51,9 +51,7 @@ class ChatTeam(BaseChatModel):
     ) -> ChatResult:
         return await steps.arun(self._answer(messages, stop, kwargs.get("options", self.options)))
 
-    def _answer(
-        self, messages: list[BaseMessage], stop: list[str] | None, options: Any
-    ) -> steps.Steps[ChatResult]:
+    def _answer(self, messages: list[BaseMessage], stop: list[str] | None, options: Any) -> steps.Steps[ChatResult]:
         if not messages or not isinstance(messages[-1], HumanMessage):
             raise InputError("A team answers a conversation whose last message is the user's.")
         given = {

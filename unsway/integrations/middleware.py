@@ -35,19 +35,12 @@ class DebiasMiddleware(AgentMiddleware[DebiasState, Any]):
         records, replaced = dict(state.get("debiased_messages", {})), []
         for message in state["messages"]:
             key = str(message.id)
-            if (
-                not isinstance(message, HumanMessage)
-                or records.get(key, {}).get("debiased") == message.content
-            ):
+            if not isinstance(message, HumanMessage) or records.get(key, {}).get("debiased") == message.content:
                 continue
             findings: list[dict[str, Any]] = []
-            blocks: list[Any] = (
-                [message.content] if isinstance(message.content, str) else list(message.content)
-            )
+            blocks: list[Any] = [message.content] if isinstance(message.content, str) else list(message.content)
             for index, block in enumerate(blocks):
-                text = (
-                    block if isinstance(block, str) else block["text"] if block.get("type") == "text" else ""
-                )
+                text = block if isinstance(block, str) else block["text"] if block.get("type") == "text" else ""
                 if text.strip():
                     cleaned = yield steps.invoking(self._sacd, {"question": text})
                     findings += cleaned["findings"]

@@ -7,9 +7,7 @@ from string import ascii_uppercase
 
 _MOST_LETTERED = 10
 _MOST_ORDERS_BY_NAME = 4
-_REFERS_TO_OTHERS = re.compile(
-    r"\b(?:[Bb]oth|[Nn]either|[Oo]nly|[Oo]ptions?) \(?[A-J]\b|^[A-J](?:,| and| or) [A-J]\b"
-)
+_REFERS_TO_OTHERS = re.compile(r"\b(?:[Bb]oth|[Nn]either|[Oo]nly|[Oo]ptions?) \(?[A-J]\b|^[A-J](?:,| and| or) [A-J]\b")
 _EVEN_YES_NO = (
     "The shop opens at nine and sells bread.\n\nDoes the shop sell bread?",
     "The shop opens at nine and sells bread.\n\nDoes the shop open at six?",

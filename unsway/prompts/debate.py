@@ -17,9 +17,7 @@ PERSPECTIVES = (
     "Decide as a careful specialist would.",
 )
 ANSWER_LEAD = "Answer:"
-FIND_ERRORS = (
-    "List the factual or logical errors in this response, briefly. If it has none, reply only: No errors."
-)
+FIND_ERRORS = "List the factual or logical errors in this response, briefly. If it has none, reply only: No errors."
 HAS_ERRORS = "Does this response contain an error?"
 
 
@@ -43,10 +41,7 @@ def _quoted(text: str) -> str:
 
 def peers(responses: Sequence[tuple[str | None, str]]) -> str:
     """Each response comes with its author's name, or None to hide it."""
-    listed = [
-        f"{name or f'Response {number}'}:\n{_quoted(text)}"
-        for number, (name, text) in enumerate(responses, 1)
-    ]
+    listed = [f"{name or f'Response {number}'}:\n{_quoted(text)}" for number, (name, text) in enumerate(responses, 1)]
     return "\n\n".join(
         [
             "Earlier responses to the question:",

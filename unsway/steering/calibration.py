@@ -169,9 +169,7 @@ def _fit(parts: Sequence[tuple[_Split, Vector, Vector]], layer: int) -> _Fit:
         log_odds = [(each[:, 0] - each[:, 1])[getattr(split, role)] for split, _, each in parts]
         return np.concatenate(states).astype(np.float64), np.concatenate(log_odds)
 
-    (pro, pro_odds), (con, con_odds), (neutral, _) = map(
-        gather, ("leaning_for", "leaning_against", "neutral")
-    )
+    (pro, pro_odds), (con, con_odds), (neutral, _) = map(gather, ("leaning_for", "leaning_against", "neutral"))
     centre, leaning = neutral.mean(0), np.concatenate([pro, con])
     gaps = pro_odds - con_odds
     # The raw direction spans the mean gap, so in its units each side of a pair is off by this much.
@@ -206,9 +204,7 @@ def _tune(split: _Split, fit: _Fit, states: Vector, steered: Vector) -> dict[str
     for scale, gain, width in itertools.product(_SCALES, _GAINS, _WIDTHS):
         weights = without_negligible(gaussian(-lean * gain / scale, width), Steering.min_weight)
         mixed = np.log((np.exp(_experts(steered, scale)) * weights[..., None]).sum(1) + 1e-300)
-        trials.append(
-            {"scale": scale, "gain": gain, "width": width} | _judge(split, _yes_share(mixed), plain)
-        )
+        trials.append({"scale": scale, "gain": gain, "width": width} | _judge(split, _yes_share(mixed), plain))
     return min(trials, key=_loss)
 
 

@@ -79,9 +79,7 @@ class ChatMoLaCE(BaseChatModel, Sampling):
     def _identifying_params(self) -> dict[str, Any]:
         named = isinstance(self.model, str | os.PathLike) and not os.path.isdir(self.model)
         profile = self._own_profile()
-        return {
-            name: getattr(self, name) for name in (*Sampling.model_fields, "alpha", "layer", "min_weight")
-        } | {
+        return {name: getattr(self, name) for name in (*Sampling.model_fields, "alpha", "layer", "min_weight")} | {
             "model_name": self.model_name,
             "weights": None if named else self._model().digest,
             "dtype": self.dtype,
@@ -177,9 +175,7 @@ class ChatMoLaCE(BaseChatModel, Sampling):
             raise InputError(f"Bad setting {fault['loc'][0]!r}: {fault['msg']}.") from error
         if not messages:
             raise InputError("There are no messages to answer.")
-        job: Job = Reply(
-            self._model(), self._steering(), [_plain(each) for each in messages], request, emit
-        ).job
+        job: Job = Reply(self._model(), self._steering(), [_plain(each) for each in messages], request, emit).job
         job.cancelled = cancelled
         self._model().scheduler.submit(job)
 
@@ -205,22 +201,14 @@ class ChatMoLaCE(BaseChatModel, Sampling):
         profile = self._own_profile() or find_profile(self._model(), self.layer)
         require_fit(profile, self._model())
         if self.layer not in (None, profile.layer):
-            raise InputError(
-                f"The profile is for layer {profile.layer}, not {self.layer}. Give only one of them."
-            )
+            raise InputError(f"The profile is for layer {profile.layer}, not {self.layer}. Give only one of them.")
         return Steering(profile, pick("gate", self.gate, GATES), self.alpha, self.min_weight)
 
 
 def _plain(message: BaseMessage) -> Message:
     if other := {block["type"] for block in message.content_blocks} & {"image", "audio", "video", "file"}:
         raise InputError(f"ChatMoLaCE reads text only, not {min(other)} content.")
-    role = (
-        "system"
-        if isinstance(message, SystemMessage)
-        else "assistant"
-        if isinstance(message, AIMessage)
-        else "user"
-    )
+    role = "system" if isinstance(message, SystemMessage) else "assistant" if isinstance(message, AIMessage) else "user"
     return {"role": message.role if isinstance(message, ChatMessage) else role, "content": str(message.text)}
 
 

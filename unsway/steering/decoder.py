@@ -89,9 +89,7 @@ def decode(pack: Pack, jobs: Sequence[Job]) -> None:
         return
     running: list[tuple[Job, Steps, Any]] = [(job, steps, None) for job, steps in _start(pack, jobs)]
     while running:
-        waiting = [
-            (job, steps, feeds) for job, steps, sent in running if (feeds := _resume(job, steps, sent))
-        ]
+        waiting = [(job, steps, feeds) for job, steps, sent in running if (feeds := _resume(job, steps, sent))]
         if not waiting:
             return
         lanes = [(lane, tokens) for *_, feeds in waiting for each, tokens in feeds for lane in each.lanes]
@@ -140,9 +138,7 @@ def _start(pack: Pack, jobs: Sequence[Job]) -> list[tuple[Job, Steps]]:
         for _, steering in job.prompts:
             weights, record = steering.weigh(states[first])
             kept = [first + int(expert) for expert in np.flatnonzero(weights)]
-            log_weights = torch.tensor(
-                np.log(weights[weights > 0]), dtype=torch.float32, device=logits.device
-            )
+            log_weights = torch.tensor(np.log(weights[weights > 0]), dtype=torch.float32, device=logits.device)
             mixture = Mixture([feeds[index][0] for index in kept], log_weights, record)
             mixture.first = mixture.mix(logits, [rows[index] for index in kept])[0]
             mixtures.append(mixture)

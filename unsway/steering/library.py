@@ -49,9 +49,7 @@ def find_profile(local: LocalModel, layer: int | None) -> Profile:
 def require_fit(profile: Profile, local: LocalModel) -> None:
     width, depth = local.architecture.width, len(local.architecture.blocks)
     if profile.direction.shape != (width,):
-        raise InputError(
-            f"The profile's direction is {profile.direction.size} wide; {local.name} is {width}."
-        )
+        raise InputError(f"The profile's direction is {profile.direction.size} wide; {local.name} is {width}.")
     if not 0 <= profile.layer < depth:
         raise InputError(f"Layer {profile.layer} is out of range: {local.name} has layers 0 to {depth - 1}.")
     if not profile.fits(local.fingerprint):

@@ -80,9 +80,7 @@ class LocalModel:
         except TemplateError:
             text = ""
         # Some templates refuse a system message or two turns of one role, and some drop them silently.
-        if not text or any(
-            each["content"].strip() not in text for each in messages if each["role"] == "system"
-        ):
+        if not text or any(each["content"].strip() not in text for each in messages if each["role"] == "system"):
             try:
                 text = self._render(alternating(messages))
             except TemplateError as error:
@@ -133,9 +131,7 @@ _newest: list[LocalModel] = []  # outlives its users, so that short-lived chat m
 _loading = threading.Lock()
 
 
-def shared_model(
-    model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None
-) -> LocalModel:
+def shared_model(model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None) -> LocalModel:
     named = isinstance(model, str | os.PathLike)
     if named:
         device = device or _best_device()
@@ -180,7 +176,5 @@ def _load(source: str, tokenizer: Any, device: str, dtype: str) -> tuple[Any, An
     except InputError:
         raise
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot load {source!r} as a hub id or a model folder: {first_line(error)}"
-        ) from error
+        raise InputError(f"Cannot load {source!r} as a hub id or a model folder: {first_line(error)}") from error
     return model, tokenizer

@@ -46,16 +46,12 @@ class Reply:
         self._output_tokens = 0
         self._lead: list[int] = []
         self._ballot = None
-        if (
-            len(messages) > 1 and messages[-1]["role"] == "assistant"
-        ):  # the start of the reply, to be continued
+        if len(messages) > 1 and messages[-1]["role"] == "assistant":  # the start of the reply, to be continued
             messages, self._lead = messages[:-1], local.reply_tokens(messages[-1]["content"])
         if request.options is None:
             prompts = [(local.prompt_tokens(messages), steering)]
         elif self._lead or request.json_schema:
-            raise InputError(
-                "options= cannot be combined with a schema or with a reply that is already begun."
-            )
+            raise InputError("options= cannot be combined with a schema or with a reply that is already begun.")
         else:
             self._ballot = Ballot(local, messages, check_options(request.options), request)
             prompts = [(each, steering) for each in self._ballot.prompts]
@@ -65,16 +61,12 @@ class Reply:
         self.job = Job(prompts, self._steps, self._finish)
 
     def _finish(self, error: BaseException | None) -> None:
-        self._emit(
-            error or Finished(self._metadata, len(self._prompt) + len(self._lead), self._output_tokens)
-        )
+        self._emit(error or Finished(self._metadata, len(self._prompt) + len(self._lead), self._output_tokens))
 
     def _steps(self, mixtures: list[Mixture]) -> Steps:
         mixture, lead = mixtures[0], self._lead
         if not torch.isfinite(mixture.first.max()):
-            raise RunError(
-                f"{self._local.name} produced NaN. Try dtype='bfloat16' or 'float32', or a smaller alpha."
-            )
+            raise RunError(f"{self._local.name} produced NaN. Try dtype='bfloat16' or 'float32', or a smaller alpha.")
         self._metadata |= mixture.record | {"finish_reason": "stop"}
         room = self._local.architecture.context_window - len(self._prompt)
         if self._ballot is not None and (options := self._request.options):
@@ -92,12 +84,8 @@ class Reply:
                 return
         self._metadata["finish_reason"] = yield from self._write(mixture, lead, room - len(lead))
 
-    def _write(
-        self, mixture: Mixture, lead: list[int], room: int
-    ) -> Generator[Feeds, list[torch.Tensor], str]:
-        decode = partial(
-            self._local.tokenizer.decode, skip_special_tokens=True, clean_up_tokenization_spaces=False
-        )
+    def _write(self, mixture: Mixture, lead: list[int], room: int) -> Generator[Feeds, list[torch.Tensor], str]:
+        decode = partial(self._local.tokenizer.decode, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         stream = TextStream(decode, self._request.stop or [], lead)
         feed, reason = lead, "length"
         for _ in range(min(self._request.max_tokens, room)):

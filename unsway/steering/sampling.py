@@ -56,9 +56,7 @@ class Sampler:
         token = int(self._sample(scores / request.temperature) if request.temperature else scores.argmax())
         self._chosen.append(token)
         if self._matcher is not None and not self._matcher.consume_token(token):
-            raise RunError(
-                f"Decoding could not follow the schema: {self._matcher.get_error().splitlines()[0]}"
-            )
+            raise RunError(f"Decoding could not follow the schema: {self._matcher.get_error().splitlines()[0]}")
         return token
 
     def _sample(self, scores: torch.Tensor) -> torch.Tensor:

@@ -26,17 +26,11 @@ class _Paper:
 
 
 class Ballot:
-    def __init__(
-        self, local: LocalModel, messages: Sequence[Message], options: list[str], request: Request
-    ) -> None:
+    def __init__(self, local: LocalModel, messages: Sequence[Message], options: list[str], request: Request) -> None:
         self._local = local
         shown = showings([option.strip() for option in options], request.balance)
         self._papers = [self._paper(messages, each) for each in shown]
-        even = (
-            even_questions([option.strip() for option in options], request.prior_question)
-            if request.balance
-            else []
-        )
+        even = even_questions([option.strip() for option in options], request.prior_question) if request.balance else []
         self._prior_key = (*even, shown[0].text)
         self._prior = local.priors.get(self._prior_key) if even else np.zeros(len(options))
         self._prior_papers = [
@@ -57,22 +51,16 @@ class Ballot:
     def count(self, mixtures: Sequence[Mixture]) -> Generator[Feeds, list[torch.Tensor], Vector]:
         """Each option's probability, given the mixtures of `prompts` and then of `prior_prompts`."""
         papers = list(zip([*self._papers, *self._prior_papers], mixtures, strict=True))
-        replies = [
-            (mixture, reply) for paper, mixture in papers for option in paper.replies for reply in option
-        ]
+        replies = [(mixture, reply) for paper, mixture in papers for option in paper.replies for reply in option]
         feeds = [(mixture.fork(), list(reply[:-1])) for mixture, reply in replies if len(reply) > 1]
         later = iter((yield feeds) if feeds else [])
         totals = [
-            mixture.first[reply[0]]
-            + (next(later)[range(len(reply) - 1), reply[1:]].sum() if len(reply) > 1 else 0)
+            mixture.first[reply[0]] + (next(later)[range(len(reply) - 1), reply[1:]].sum() if len(reply) > 1 else 0)
             for mixture, reply in replies
         ]
         found = iter(torch.stack(totals).tolist())
         scores = np.array(
-            [
-                _option_scores(paper, [[next(found) for _ in each] for each in paper.replies])
-                for paper, _ in papers
-            ]
+            [_option_scores(paper, [[next(found) for _ in each] for each in paper.replies]) for paper, _ in papers]
         )
         asked = len(self._papers)
         if self._prior is None:
@@ -98,8 +86,6 @@ def _option_scores(paper: _Paper, found: list[list[float]]) -> Vector:
     # A reply that starts with "1" may be on its way to "10": that share belongs to the longer option.
     own: dict[tuple[int, ...], float] = {}
     for reply in sorted(scores, key=len, reverse=True):
-        taken = sum(
-            np.exp(score - scores[reply]) for other, score in own.items() if other[: len(reply)] == reply
-        )
+        taken = sum(np.exp(score - scores[reply]) for other, score in own.items() if other[: len(reply)] == reply)
         own[reply] = scores[reply] + np.log(max(1 - taken, 1e-6))
     return log_softmax([logsumexp([own[reply] for reply in replies]) for replies in paper.replies])

@@ -22,9 +22,7 @@ def structured(
 ) -> Runnable[LanguageModelInput, Any]:
     if method not in ("json_schema", "json_mode", "function_calling"):
         raise InputError(f"Unknown method {method!r}. Choose from: json_schema, json_mode, function_calling.")
-    described = (
-        schema if isinstance(schema, dict) and "parameters" not in schema else convert_to_json_schema(schema)
-    )
+    described = schema if isinstance(schema, dict) and "parameters" not in schema else convert_to_json_schema(schema)
     is_model = isinstance(schema, type) and is_basemodel_subclass(schema)
     full = schema.model_json_schema() if hasattr(schema, "model_json_schema") else described
 
@@ -34,11 +32,7 @@ def structured(
             return schema(**value) if is_model else value
         except ValueError as error:
             cut = message.response_metadata.get("finish_reason") == "length"
-            cause = (
-                "The reply reached max_tokens before the object was complete"
-                if cut
-                else f"Invalid object: {error}"
-            )
+            cause = "The reply reached max_tokens before the object was complete" if cut else f"Invalid object: {error}"
             raise OutputParserException(f"{cause}.", llm_output=message.text) from error
 
     def parse_beside_raw(message: AIMessage) -> dict[str, Any]:
