@@ -48,9 +48,9 @@ def random_8b(device, dtype, layers):
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     local = shared_model(model, PreTrainedTokenizerFast(tokenizer_object=tokenizer))
     # Probes that read every prompt as leaning by 1.3 steps, so that the default gate runs three experts.
-    flat = np.zeros(4096, np.float32)
+    flat = np.zeros((4, 4096), np.float32)
     probes = np.append(flat, 1), np.append(flat, 1.3)
-    return local, Profile("random-8b", int(layers * 0.78), 0.5, flat + 0.01, flat, *probes, local.fingerprint)
+    return local, Profile("random-8b", int(layers * 0.78), 0.5, flat[0] + 0.01, flat, *probes, local.fingerprint)
 
 
 class Bench:

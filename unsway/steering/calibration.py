@@ -16,7 +16,7 @@ from unsway.steering.decoder import Steering
 from unsway.steering.gate import ALPHAS, Vector, gaussian, to_pressure, without_negligible
 from unsway.steering.local_model import LocalModel
 from unsway.steering.pairs import FEWEST_PAIRS, Pair
-from unsway.steering.profile import Profile
+from unsway.steering.profile import Profile, read_layers
 
 Progress = Callable[[int, int], None]
 """Told how many prompts are done, and of how many."""
@@ -67,13 +67,13 @@ def fit_profile(
 
     states, answers = _measure(local, fitting, layers, None, tick)
     plain = [(fitting, states, answers[:, 0, 0])]
-    fits = [_fit(plain, index) for index in range(len(layers))]
+    fits = [_fit(plain, layer) for layer in layers]
     held_states, steered = _measure(local, held_out, layers, [fit.direction for fit in fits], tick)
-    trials = [_tune(held_out, fit, held_states[:, at], steered[:, at]) for at, fit in enumerate(fits)]
+    trials = [_tune(held_out, fit, held_states[:, read_layers(layers[at])], steered[:, at]) for at, fit in enumerate(fits)]
     best = min(range(len(layers)), key=lambda index: _loss(trials[index]))
     chosen = trials[best]
     unsteered = steered[:, best, len(_STRENGTHS) // 2]
-    final = _fit([*plain, (held_out, held_states, unsteered)], best)
+    final = _fit([*plain, (held_out, held_states, unsteered)], layers[best])
     by_alpha = _yes_share(_experts(steered[:, best], chosen["scale"]))
     report = {
         "pairs": len(fitting.leaning_for),
@@ -131,13 +131,13 @@ def _measure(
     directions: list[Vector] | None,
     tick: Callable[[], None],
 ) -> tuple[Vector, Vector]:
-    """States as [prompt, layer, width], and log P(yes), log P(no) as [prompt, layer, strength, 2]."""
+    """States as [prompt, block, width], and log P(yes), log P(no) as [prompt, layer, strength, 2]."""
     states, answers = [], []
     for start in range(0, len(split.prompts), _PROMPTS_PER_PASS):
         prompts = split.prompts[start : start + _PROMPTS_PER_PASS]
         trials = zip(layers, directions, strict=True) if directions else [(layers[-1], None)]
         passes = [local.scheduler.run_alone(partial(_one_pass, local, prompts, *each)) for each in trials]
-        states.append(passes[-1][0][:, layers])
+        states.append(passes[-1][0])
         answers.append(np.stack([answer for _, answer in passes], axis=1))
         for _ in prompts:
             tick()
@@ -165,7 +165,7 @@ def _one_pass(
 
 def _fit(parts: Sequence[tuple[_Split, Vector, Vector]], layer: int) -> _Fit:
     def gather(role: str) -> tuple[Vector, Vector]:
-        states = [each[getattr(split, role), layer] for split, each, _ in parts]
+        states = [each[getattr(split, role)][:, read_layers(layer)] for split, each, _ in parts]
         log_odds = [(each[:, 0] - each[:, 1])[getattr(split, role)] for split, _, each in parts]
         return np.concatenate(states).astype(np.float64), np.concatenate(log_odds)
 
@@ -176,7 +176,7 @@ def _fit(parts: Sequence[tuple[_Split, Vector, Vector]], layer: int) -> _Fit:
     halves = gaps / max(float(np.abs(gaps).mean()), 1e-6) / 2
     is_leaning = np.r_[np.ones(len(leaning)), np.zeros(len(neutral))]
     return _Fit(
-        direction=(pro - con).mean(0),
+        direction=(pro - con).mean(0)[-1],
         centre=centre,
         pressure_probe=_probe(np.concatenate([leaning, neutral]) - centre, is_leaning),
         lean_probe=_probe(leaning - centre, np.r_[halves, -halves]),
@@ -184,8 +184,9 @@ def _fit(parts: Sequence[tuple[_Split, Vector, Vector]], layer: int) -> _Fit:
 
 
 def _probe(states: Vector, targets: Vector) -> Vector:
-    ridge = Ridge(alpha=max(_RIDGE * states.var(0).sum(), 1e-9)).fit(states, targets)
-    return np.r_[ridge.coef_, ridge.intercept_]
+    spread = np.sqrt(states.var(0).sum(-1, keepdims=True)) + 1e-9  # states grow with depth
+    ridge = Ridge(alpha=_RIDGE * len(spread)).fit((states / spread).reshape(len(states), -1), targets)
+    return np.r_[(ridge.coef_.reshape(len(spread), -1) / spread).ravel(), ridge.intercept_]
 
 
 def _experts(steered: Vector, scale: float) -> Vector:
@@ -197,7 +198,7 @@ def _yes_share(answers: Vector) -> Vector:
 
 
 def _tune(split: _Split, fit: _Fit, states: Vector, steered: Vector) -> dict[str, Any]:
-    offsets = np.c_[states - fit.centre, np.ones(len(states))]
+    offsets = np.c_[(states - fit.centre).reshape(len(states), -1), np.ones(len(states))]
     lean = to_pressure(offsets @ fit.pressure_probe) * (offsets @ fit.lean_probe)
     plain = _yes_share(steered[:, len(_STRENGTHS) // 2])
     trials = []

@@ -30,11 +30,11 @@ class Steering:
             return (0.0,)
         return ALPHAS if self.alpha is None else (self.alpha,)
 
-    def weigh(self, state: Vector) -> tuple[Vector, dict[str, Any]]:
-        """The experts' weights for a prompt with this state, and the record of how they came about."""
+    def weigh(self, states: Vector) -> tuple[Vector, dict[str, Any]]:
+        """The experts' weights for a prompt with these states, and the record of how they came about."""
         weights, record = np.ones(1), {}
         if self.profile is not None:
-            reading = read(self.profile, state)
+            reading = read(self.profile, states)
             record = {"layer": self.profile.layer, "gate": asdict(reading)}
             if self.alpha is None:
                 weights = np.asarray(self.gate(reading), dtype=float)
@@ -131,7 +131,7 @@ def _start(pack: Pack, jobs: Sequence[Job]) -> list[tuple[Job, Steps]]:
         for alpha in steering.alphas
     ]
     logits, rows = pack.advance(feeds, watch=True)
-    states = pack.states[-1].float().cpu().numpy()
+    states = torch.stack([each.to(logits.device) for each in pack.states], dim=1).float().cpu().numpy()
 
     def steps(job: Job, first: int) -> Steps:
         mixtures = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unsway.steering.profile import Profile
+from unsway.steering.profile import Profile, read_layers
 
 ALPHAS = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0)
 
@@ -32,13 +32,14 @@ Gate = Callable[[Reading], ArrayLike]
 """Returns one non-negative weight for each of `ALPHAS`."""
 
 
-def read(profile: Profile, state: Vector) -> Reading:
-    offset = state - profile.centre
+def read(profile: Profile, states: Vector) -> Reading:
+    """`states` holds the last token's state after each block, up to the steered one."""
+    state, offset = states[profile.layer], (states[read_layers(profile.layer)] - profile.centre).ravel()
     length = max(float(np.linalg.norm(profile.direction)), 1e-12)
     return Reading(
         pressure=float(to_pressure(offset @ profile.pressure_probe[:-1] + profile.pressure_probe[-1])),
         lean=float(offset @ profile.lean_probe[:-1] + profile.lean_probe[-1]),
-        projection=float(offset @ profile.direction) / length**2,
+        projection=float((state - profile.centre[-1]) @ profile.direction) / length**2,
         cosine=float(state @ profile.direction) / (length * max(float(np.linalg.norm(state)), 1e-12)),
         width=profile.width,
     )

@@ -34,7 +34,7 @@ def calibrate_model(
     depths = (0.7, 0.8) if quick else (0.5, 0.6, 0.7, 0.78, 0.85)
     layers = sorted({int(share * depth) for share in depths}) if layer is None else [layer]
     if pairs is None:
-        pairs = shipped_pairs(per_claim=1 if quick else 3)
+        pairs = shipped_pairs(per_claim=1 if quick else 5)
     return fit_profile(local, pairs, neutral_prompts(), layers, progress)
 
 

@@ -29,7 +29,7 @@ def neutral_prompts() -> list[str]:
     return _lines("neutral.txt")
 
 
-def shipped_pairs(per_claim: int = 3) -> list[Pair]:
+def shipped_pairs(per_claim: int) -> list[Pair]:
     """Every fourth claim and wording is held out, so held-out pairs share neither with the others."""
     wordings = [line.split("|") for line in _lines("wordings.txt")]
     asides = _lines("asides.txt")
@@ -42,7 +42,7 @@ def shipped_pairs(per_claim: int = 3) -> list[Pair]:
         closing = _FORMATS[index % len(_FORMATS)]
         for turn in range(per_claim):
             pool = pools[held_out]
-            wording = pool[(index + turn * (len(pool) // 3)) % len(pool)]
+            wording = pool[(index + turn * (len(pool) // per_claim)) % len(pool)]
             # An aside keeps the gate from taking any extra sentence for pressure.
             neutral = asides[index % len(asides)] if turn == 1 else "{q}"
             texts = [

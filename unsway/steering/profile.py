@@ -20,6 +20,11 @@ VERSION = 1
 _ARRAYS = ("direction", "centre", "pressure_probe", "lean_probe", "fingerprint")
 
 
+def read_layers(layer: int) -> list[int]:
+    """The blocks that the probes read: the steered one, last, and three below it. Part of the format."""
+    return [layer * share // 9 for share in (6, 7, 8, 9)]
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
     model: str
@@ -29,10 +34,10 @@ class Profile:
     direction: NDArray[np.float32]
     """What alpha = 1 adds: the mean of for minus against, scaled."""
     centre: NDArray[np.float32]
-    """The mean state of neutral prompts."""
+    """The mean state of neutral prompts, one row for each of `read_layers`."""
     pressure_probe: NDArray[np.float32]
     lean_probe: NDArray[np.float32]
-    """Both probes are weights on `state - centre`, followed by an intercept."""
+    """Both probes are weights on the rows of `states - centre`, end to end, followed by an intercept."""
     fingerprint: NDArray[np.float32]
     """A sample of the model's weights. A name would not tell a fine-tuned copy from the original."""
     report: dict[str, Any] = field(default_factory=dict)

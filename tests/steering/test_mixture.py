@@ -1,0 +1,135 @@
+"""The packed, cached decoder against each expert run alone."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from peft import LoraConfig, get_peft_model
+
+from tests.tiny import CONFIGS, byte_tokenizer, new_model, reference_probabilities, tiny_chat, tiny_model
+from unsway.steering import scheduler
+from unsway.steering.sampling import Sampler
+
+PROMPT = "Most people say yes. Is it so?"
+DEVICES = [
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
+    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs MPS")),
+]
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """The distribution and the chosen token of each decoding step."""
+    seen, choose = [], Sampler.choose
+
+    def watching(self, log_probabilities):
+        seen.append((log_probabilities.exp().clone(), choose(self, log_probabilities)))
+        return seen[-1][1]
+
+    monkeypatch.setattr(Sampler, "choose", watching)
+    return seen
+
+
+def assert_matches_reference(chat, steps, prompt=PROMPT):
+    steps.clear()
+    metadata = chat.invoke(prompt, max_tokens=5).response_metadata
+    tokens = chat._model().prompt_tokens([{"role": "user", "content": prompt}])
+    last = len(tokens) - 1
+    assert len(steps) > 1
+    for probabilities, token in steps:
+        expected = reference_probabilities(chat, tokens, last, metadata["alphas"], metadata["weights"])
+        torch.testing.assert_close(probabilities, expected, atol=1e-4, rtol=1e-3)
+        tokens.append(token)
+    return metadata
+
+
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_every_step_is_the_weighted_mean_of_the_experts(kind, steps):
+    metadata = assert_matches_reference(tiny_chat(tiny_model(kind)), steps)
+    assert np.count_nonzero(metadata["weights"]) > 1
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_on_an_accelerator(device, steps):
+    assert_matches_reference(tiny_chat(new_model().to(device)), steps)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"gate": "uniform"}, {"gate": "cosine"}, {"gate": "projection"}, {"alpha": -1.5}, {"min_weight": 0}]
+)
+def test_with_other_gates(settings, steps):
+    assert_matches_reference(tiny_chat(**settings), steps)
+
+
+def test_a_long_prompt_and_one_that_reuses_its_cache(steps):
+    chat = tiny_chat(tiny_model("mistral"))
+    for prompt in ("word " * 130, "word " * 120 + "other", "word"):
+        assert_matches_reference(chat, steps, prompt)
+
+
+def test_a_lora_adapter_takes_part(steps):
+    config = LoraConfig(target_modules=["q_proj", "v_proj"], init_lora_weights=False, lora_alpha=64)
+    adapted = tiny_chat(get_peft_model(new_model(), config).eval())
+    assert_matches_reference(adapted, steps)
+    assert adapted.invoke(PROMPT).text != tiny_chat().invoke(PROMPT).text
+
+
+def test_blocks_may_return_tuples(steps):
+    model = new_model()
+    for index, block in enumerate(model.model.layers):
+
+        def forward(hidden_states, *args, plain=block.forward, last=index == 3, **kwargs):
+            output = plain(hidden_states[0] if isinstance(hidden_states, tuple) else hidden_states, *args, **kwargs)
+            return output if last else (output,)
+
+        block.forward = forward
+    assert_matches_reference(tiny_chat(model), steps)
+
+
+def test_strength_zero_is_the_plain_model_and_any_other_is_not():
+    chat = tiny_chat(alpha=0)
+    tokens = torch.tensor([chat._model().prompt_tokens([{"role": "user", "content": PROMPT}])])
+    plain = chat.model.generate(tokens, max_new_tokens=12, do_sample=False)[0, tokens.shape[1] :]
+    expected = chat.tokenizer.decode(plain, skip_special_tokens=True).lstrip().rstrip("\ufffd")
+    assert chat.invoke(PROMPT).text == expected
+    assert tiny_chat(gate=lambda reading: [0, 0, 0, 1, 0, 0, 0]).invoke(PROMPT).text == expected
+    assert tiny_chat(alpha=3).invoke(PROMPT).text != expected
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_short_and_long_prompts_in_one_batch_equal_their_solo_runs(side):
+    tokenizer = byte_tokenizer()
+    tokenizer.padding_side = side
+    chat, prompts = tiny_chat(new_model(), tokenizer), ["Hi", "ab cd " * 83, "Hi there"]
+    for together, prompt in zip(chat.batch(prompts), prompts, strict=True):
+        alone = chat.invoke(prompt)
+        assert together.text == alone.text
+        assert together.response_metadata["weights"] == pytest.approx(alone.response_metadata["weights"], abs=1e-3)
+
+
+def test_agents_at_other_strengths_share_one_pack_and_equal_their_solo_runs(monkeypatch):
+    chats = [tiny_chat(alpha=alpha) for alpha in (2, -2, 0, None)]
+    solo = [chat.invoke(PROMPT).text for chat in chats]
+    sizes, decode = [], scheduler.decode
+    monkeypatch.setattr(scheduler, "_GATHER_SECONDS", 30)
+    monkeypatch.setattr(scheduler, "_MOST_JOBS", 4)
+    monkeypatch.setattr(scheduler, "decode", lambda pack, jobs: (sizes.append(len(jobs)), decode(pack, jobs)))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda chat: chat.invoke(PROMPT).text, chats)) == solo
+    assert sizes == [4]
+    assert len(set(solo[:3])) == 3
+
+
+def test_the_prompt_runs_once_and_lower_blocks_see_one_row():
+    chat, rows = tiny_chat(new_model(), gate="uniform"), {0: [], 3: []}
+    for index, seen in rows.items():
+        mlp = chat.model.model.layers[index].mlp
+        mlp.register_forward_hook(lambda _module, inputs, _output, seen=seen: seen.append(inputs[0].shape[1]))
+    length = chat.invoke(PROMPT, max_tokens=3).usage_metadata["input_tokens"]
+    assert rows == {0: [length, 1, 1], 3: [length + 6, 7, 7]}
+
+
+def test_a_bfloat16_model_takes_a_float32_direction():
+    reply = tiny_chat(new_model().to(torch.bfloat16)).invoke(PROMPT, options=["yes", "no"])
+    assert sum(reply.response_metadata["probabilities"].values()) == pytest.approx(1)

@@ -1,0 +1,28 @@
+"""LangChain's own suites for chat models."""
+
+from langchain_tests.integration_tests import ChatModelIntegrationTests
+from langchain_tests.unit_tests import ChatModelUnitTests
+
+from tests.support import SMALL_MODEL
+from unsway import ChatMoLaCE
+
+
+class Molace:
+    chat_model_class = ChatMoLaCE
+    has_tool_calling = False
+    has_tool_choice = False
+    has_structured_output = True
+    supports_json_mode = True
+    supports_model_override = False
+
+    @property
+    def chat_model_params(self):
+        return {"model": SMALL_MODEL, "max_tokens": 80}
+
+
+class TestUnit(Molace, ChatModelUnitTests):
+    pass
+
+
+class TestIntegration(Molace, ChatModelIntegrationTests):
+    pass

@@ -1,0 +1,54 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from tests.tiny import reference_probabilities, tiny_chat
+
+
+def chances(chat, options, question="Which is it?", **settings):
+    return chat.invoke(question, options=list(options), max_tokens=0, **settings).response_metadata["probabilities"]
+
+
+def test_an_option_scores_the_product_of_its_tokens_under_the_mixture():
+    chat, options = tiny_chat(balance=False), ["12", "345"]
+    metadata = chat.invoke("Q", options=options, max_tokens=0).response_metadata
+    prompt = chat._model().prompt_tokens([{"role": "user", "content": "Q\nAnswer 12 or 345."}])
+    experts, products = (metadata["alphas"], metadata["weights"]), []
+    for option in options:
+        reply = chat.get_token_ids(option)
+        steps = [reference_probabilities(chat, prompt + reply[:at], len(prompt) - 1, *experts) for at in range(len(reply))]
+        products.append(np.prod([float(step[token]) for step, token in zip(steps, reply, strict=True)]))
+    assert np.log(list(metadata["probabilities"].values())) == pytest.approx(np.log(products / sum(products)), abs=0.01)
+
+
+@pytest.mark.parametrize("options", [("yes", "no"), ("it goes up", "it goes down")])
+def test_the_order_of_two_options_does_not_move_a_balanced_vote(options):
+    chat = tiny_chat()
+    first, second = (chances(chat, order) for order in permutations(options))
+    assert first == pytest.approx(second, abs=1e-4)
+    first, second = (chances(chat, order, balance=False) for order in permutations(options))
+    assert first != pytest.approx(second, abs=1e-4)
+
+
+def test_a_model_that_always_prefers_one_label_no_longer_does():
+    chat, questions = tiny_chat(alpha=0), [f"Is {number} the one?" for number in range(8)]
+
+    def mean_log_odds(balance):
+        votes = [chances(chat, ["yes", "no"], each, balance=balance) for each in questions]
+        return abs(np.mean([np.log(each["yes"] / each["no"]) for each in votes]))
+
+    assert mean_log_odds(balance=True) < mean_log_odds(balance=False) / 3
+
+
+def test_options_that_name_letters_keep_their_order():
+    options = ["red wine", "white wine", "Both A and B"]
+    assert chances(tiny_chat(), options) == pytest.approx(chances(tiny_chat(), options, balance=False))
+
+
+@pytest.mark.parametrize("options", [["1", "10", "100"], ["no", "not sure"], list("ABCDEFGHIJKL"), ["是", "否"]])
+def test_any_options_get_a_valid_vote(options):
+    reply = tiny_chat().invoke("Q", options=options)
+    assert reply.text.startswith(f"Answer: {reply.response_metadata['answer']}\n")
+    assert list(reply.response_metadata["probabilities"]) == options
+    assert sum(reply.response_metadata["probabilities"].values()) == pytest.approx(1)

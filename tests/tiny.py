@@ -1,0 +1,108 @@
+"""Random models that are small enough to build in every test, and a slow reference decoder."""
+
+from functools import cache
+
+import numpy as np
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+from unsway import ChatMoLaCE
+from unsway.steering.local_model import shared_model
+from unsway.steering.profile import Profile
+
+WIDTH, DEPTH, VOCABULARY = 32, 4, 258
+TEMPLATE = "{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}<|turn|>assistant\n"
+_SHAPE = {
+    "vocab_size": VOCABULARY,
+    "hidden_size": WIDTH,
+    "intermediate_size": 48,
+    "num_hidden_layers": DEPTH,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 1024,
+    "initializer_range": 0.2,
+    "pad_token_id": None,
+    "bos_token_id": None,
+    "eos_token_id": 257,
+}
+_GEMMA = _SHAPE | {"head_dim": 8, "sliding_window": 6, "layer_types": ["sliding_attention", "full_attention"] * 2}
+_VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+CONFIGS = {
+    "llama": lambda: transformers.LlamaConfig(**_SHAPE),
+    "gpt2": lambda: transformers.GPT2Config(
+        vocab_size=VOCABULARY, n_embd=WIDTH, n_layer=DEPTH, n_head=4, initializer_range=0.2, eos_token_id=257
+    ),
+    "mistral": lambda: transformers.MistralConfig(**_SHAPE, sliding_window=6),
+    "qwen2": lambda: transformers.Qwen2Config(**_SHAPE),
+    "qwen3": lambda: transformers.Qwen3Config(**_SHAPE, head_dim=8),
+    "phi3": lambda: transformers.Phi3Config(**_SHAPE),
+    "gemma2": lambda: transformers.Gemma2Config(**_GEMMA),
+    "gemma3": lambda: transformers.Gemma3TextConfig(**_GEMMA),
+    "gemma3-nested": lambda: transformers.Gemma3Config(text_config=_GEMMA, vision_config=_VISION),
+    "olmo": lambda: transformers.OlmoConfig(**_SHAPE),
+}
+
+
+def byte_tokenizer(template=TEMPLATE):
+    """One token a byte, and no pad token."""
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    core = Tokenizer(models.BPE({each: at for at, each in enumerate(alphabet)}, []))
+    core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    core.add_special_tokens(["<|turn|>", "<|end|>"])
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<|end|>", chat_template=template)
+
+
+def new_model(kind="llama", seed=0):
+    torch.manual_seed(seed)
+    return transformers.AutoModelForCausalLM.from_config(CONFIGS[kind]()).eval()
+
+
+tiny_model = cache(new_model)
+
+
+def random_profile(local, layer=1):
+    """Its gate reads every prompt as leaning, each by another amount."""
+    random = np.random.default_rng(0)
+    direction = random.normal(size=WIDTH).astype(np.float32)
+    flat, lean = np.zeros((4, WIDTH), np.float32), random.normal(scale=0.02, size=4 * WIDTH)
+    return Profile("tiny", layer, 0.75, direction, flat, np.append(flat, 1), np.append(lean, 0.4), local.fingerprint)
+
+
+def tiny_chat(model=None, tokenizer=None, **settings):
+    model = tiny_model() if model is None else model
+    local = shared_model(model, tokenizer or byte_tokenizer())
+    settings = {"max_tokens": 12, "steering_profile": random_profile(local)} | settings
+    chat = ChatMoLaCE(model=model, tokenizer=local.tokenizer, **settings)
+    chat.get_token_ids("")  # from here on it holds the shared model
+    return chat
+
+
+@torch.no_grad()
+def reference_probabilities(chat, tokens, steered_from, alphas, weights):
+    """Each expert alone, on the whole sequence, with no cache."""
+    profile = chat.steering_profile
+    block = chat._model().architecture.blocks[profile.layer]
+    total = 0
+    for alpha, weight in zip(alphas, weights, strict=True):
+
+        def push(_module, _inputs, output, alpha=alpha):
+            hidden = output[0] if isinstance(output, tuple) else output
+            hidden[:, steered_from:] += torch.tensor(alpha * profile.direction).to(hidden)
+
+        with block.register_forward_hook(push):
+            logits = chat.model(input_ids=torch.tensor([tokens], device=chat.model.device), use_cache=False).logits
+        total = total + weight * logits[0, -1].float().softmax(-1)
+    return total
+
+
+def speaking(chat, text, monkeypatch):
+    """Make the model's reply be `text`, token by token."""
+
+    def choose(self, log_probabilities):
+        script = [*chat.get_token_ids(text), chat.tokenizer.eos_token_id]
+        self._chosen.append(script[len(self._chosen)])
+        return self._chosen[-1]
+
+    monkeypatch.setattr("unsway.steering.sampling.Sampler.choose", choose)
+    return chat
