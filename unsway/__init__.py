@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from unsway.agents.scripted import ScriptedChatModel
     from unsway.errors import InputError, RunError
     from unsway.graphs.debate import create_debate
+    from unsway.graphs.methods import create_method
+    from unsway.graphs.team_file import load_team
+    from unsway.traces.recording import record_trace
     from unsway.graphs.sacd import create_sacd
     from unsway.graphs.team import create_team
     from unsway.integrations.chat_team import ChatTeam
@@ -27,6 +30,9 @@ __all__ = [
     "create_debate",
     "create_sacd",
     "create_team",
+    "record_trace",
+    "load_team",
+    "create_method",
 ]
 
 # Imported on first use, so that `unsway --help` does not wait for LangChain.
@@ -42,6 +48,9 @@ _HOMES = {
     "create_debate": "graphs.debate",
     "create_sacd": "graphs.sacd",
     "create_team": "graphs.team",
+    "record_trace": "traces.recording",
+    "load_team": "graphs.team_file",
+    "create_method": "graphs.methods",
 }
 
 

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.exceptions import (
@@ -34,6 +35,10 @@ class ModelUnavailable(RunError):
     """The model gave no reply this time. Others may carry on without it."""
 
 
+class ProviderRefused(RunError):
+    """A wrong key or model name: no other call to this model will fare better."""
+
+
 class PromptTooLong(RunError, ContextOverflowError):
     pass
 
@@ -51,8 +56,9 @@ def call_model(
     metadata: dict[str, Any] | None = None,
     **settings: Any,
 ) -> Steps[AIMessage]:
+    secrets_of(model)
     config = merge_configs(ensure_config(), {"metadata": metadata or {}})
-    call = invoking(model, list(messages), config, **settings)
+    call = replace(invoking(model, list(messages), config, **settings), to_model=True)
     # A client that retries by itself (None is its default count) is left to it: attempts never multiply.
     attempts = ATTEMPTS if getattr(model, "max_retries", 0) == 0 else 1
     attempt = 0
@@ -75,16 +81,16 @@ def _status(error: Exception) -> int | None:
 
 
 def _failure(model: BaseChatModel, error: Exception) -> RunError:
-    name, said = model_label(model), redact(first_line(error), secrets_of(model))[:400]
+    name, said = model_label(model), redact(first_line(error))[:400]
     if isinstance(error, ModelAuthenticationError | ModelPermissionDeniedError) or _status(error) in (
         401,
         403,
     ):
-        return RunError(f"The provider of {name} refused the API key: {said}")
+        return ProviderRefused(f"The provider of {name} refused the API key: {said}")
     if isinstance(error, ContextOverflowError) or _OVERFLOW.search(said):
         return PromptTooLong(f"The prompt is too long for the context window of {name}: {said}")
     if isinstance(error, ModelNotFoundError) or _status(error) == 404:
-        return RunError(f"The provider has no model {name}: {said}")
+        return ProviderRefused(f"The provider has no model {name}: {said}")
     return ModelUnavailable(f"{name} failed: {said}")
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 
 from pydantic import SecretStr
 
@@ -21,9 +21,22 @@ def secrets_of(model: object) -> list[str]:
     return found
 
 
-def redact(text: str, secrets: Iterable[str] = ()) -> str:
-    known = {*secrets, *_seen, *(os.environ[name] for name in os.environ if _SECRET_NAME.search(name))}
-    for secret in sorted(known, key=len, reverse=True):
-        if len(secret) >= _SHORTEST:
+def remember_secret(secret: str) -> None:
+    _seen.add(secret)
+
+
+def redactor() -> Callable[[str], str]:
+    """`redact` for many texts: it looks the keys up once."""
+    known = {*_seen, *(os.environ[name] for name in os.environ if _SECRET_NAME.search(name))}
+    secrets = sorted((each for each in known if len(each) >= _SHORTEST), key=len, reverse=True)
+
+    def clear(text: str) -> str:
+        for secret in secrets:
             text = text.replace(secret, "[redacted]")
-    return _KEY_SHAPED.sub("[redacted]", text)
+        return _KEY_SHAPED.sub("[redacted]", text)
+
+    return clear
+
+
+def redact(text: str) -> str:
+    return redactor()(text)

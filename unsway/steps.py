@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 class Call:
     run: Callable[[], Any]
     arun: Callable[[], Awaitable[Any]]
+    to_model: bool = False
 
 
 Steps = Generator[Call, Any, Result]

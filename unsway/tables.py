@@ -1,19 +1,34 @@
-"""Rows from a user's JSONL, CSV or TSV file, each of which knows its line."""
+"""Rows from a user's JSONL, JSON, CSV, TSV or xlsx file, each of which knows its place."""
 
 import csv
-import io
 import json
 import os
+import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from unsway.errors import InputError
 
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
 MOST_BYTES = 200_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20  # rows, to allow for a title and notes above it
+
+FilePath = str | os.PathLike[str]
+Grid = Iterator[tuple[str, list[str]]]
+"""Each row's place and cells."""
+
+
+class NoHeader(InputError):
+    pass
+
+
+class BadQuoting(InputError):
+    """Before a header is found, this only means that the separator is another."""
 
 
 @dataclass(frozen=True)
@@ -23,83 +38,154 @@ class Row:
     """The row as written, under its own column names."""
 
     def get(self, column: str) -> Any:
-        return next((value for name, value in self.cells.items() if _key(name) == _key(column)), None)
+        """`column` may be "a/b", for whichever of the two comes first."""
+        by_key = {column_key(name): value for name, value in self.cells.items()}
+        return next((by_key[name] for name in _alternatives(column) if by_key.get(name) is not None), None)
 
     def text(self, column: str, optional: bool = False) -> str:
-        value = self.get(column)
+        value, name = self.get(column), column.partition("/")[0]
         if value is not None and not isinstance(value, str):
-            raise InputError(f"{self.place}: {column!r} must be text, not {value!r:.40}.")
+            raise InputError(f"{self.place}: {name!r} must be text, not {value!r:.40}.")
         if not optional and not (value or "").strip():
-            raise InputError(f"{self.place}: {column!r} is missing or empty.")
+            raise InputError(f"{self.place}: {name!r} is missing or empty.")
         return value or ""
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
+def column_key(name: str) -> str:
+    return "_".join(name.casefold().replace("-", " ").split())
+
+
+def _alternatives(column: str) -> list[str]:
+    return [column_key(name) for name in (column, *column.split("/"))]
+
+
+@contextmanager
+def _opened(path: FilePath, most_bytes: int = MOST_BYTES) -> Iterator[TextIO]:
     try:
-        if os.path.getsize(path) > MOST_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MOST_BYTES // 10**6} MB.")
-        return Path(path).read_text(encoding="utf-8-sig")
+        if os.path.getsize(path) > most_bytes:
+            raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB.")
+        with open(path, encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 ('CSV UTF-8' in Excel).") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def read_rows(path: str | os.PathLike[str], required: Sequence[str]) -> Iterator[Row]:
+def read_text(path: FilePath, most_bytes: int = MOST_BYTES) -> str:
+    with _opened(path, most_bytes) as file:
+        return file.read()
+
+
+def read_rows(path: FilePath, required: Sequence[str]) -> Iterator[Row]:
     """`required` names the columns that tell the header from a title. "a/b" means either a or b."""
     suffix = Path(path).suffix.lower()
     if suffix in (".jsonl", ".ndjson"):
-        return _json_rows(path)
-    if suffix in (".csv", ".tsv", ".txt"):
-        return _delimited_rows(path, required)
-    raise InputError(f"{path}: expected a .jsonl, .csv or .tsv file.")
-
-
-def _key(name: str) -> str:
-    return name.strip().casefold()
-
-
-def _json_rows(path: str | os.PathLike[str]) -> Iterator[Row]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        place = f"{path}, line {number}"
-        try:
-            cells = json.loads(line)
-        except json.JSONDecodeError as error:
-            raise InputError(f"{place}: not one whole JSON object ({error.msg}).") from error
-        if not isinstance(cells, dict):
-            raise InputError(f"{place}: expected a JSON object.")
-        yield Row(place, cells)
-
-
-def _find_header(path: str | os.PathLike[str], text: str, required: Sequence[str]) -> tuple[int, str]:
-    for number, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]):
-        for separator in _SEPARATORS:
-            names = {_key(name.strip(' "')) for name in line.split(separator)}
-            if all(names & set(_key(column).split("/")) for column in required):
-                return number, separator
+        return _json_lines(path)
+    if suffix == ".json":
+        return _json_document(path)
+    for separator, grid in grids(path):
+        with suppress(BadQuoting):
+            for place, cells in islice(grid, _HEADER_WITHIN):
+                if all(set(map(column_key, cells)).intersection(_alternatives(column)) for column in required):
+                    return _under_header(place, cells, grid, separator)
     wanted = " and ".join(" or ".join(map(repr, column.split("/"))) for column in required)
-    raise InputError(f"{path}: found no header row that names {wanted}.")
+    raise NoHeader(f"{path}: found no header row that names {wanted}.")
 
 
-def _delimited_rows(path: str | os.PathLike[str], required: Sequence[str]) -> Iterator[Row]:
-    text = read_text(path)
-    skipped, separator = _find_header(path, text, required)
-    body = io.StringIO(text.split("\n", skipped)[-1])
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-    line = skipped + 1
+def grids(path: FilePath) -> Iterator[tuple[str, Grid]]:
+    """The ways to read a file as a table: one for each separator, or for each sheet."""
+    suffix = Path(path).suffix.lower()
+    if suffix == ".xlsx":
+        return _sheets(path)
+    if suffix in (".csv", ".tsv", ".txt"):
+        return ((separator, _delimited(path, separator)) for separator in _SEPARATORS)
+    raise InputError(f"{path}: expected a file that ends in {', '.join(SUFFIXES)}.")
+
+
+def _json_lines(path: FilePath) -> Iterator[Row]:
+    with _opened(path) as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                try:
+                    yield _json_row(f"{path}, line {number}", json.loads(line))
+                except json.JSONDecodeError as error:
+                    raise InputError(f"{path}, line {number}: not one whole JSON object ({error.msg}).") from error
+
+
+def _json_document(path: FilePath) -> Iterator[Row]:
+    """A list of objects, or an object of objects."""
     try:
-        header = [name.strip() for name in next(reader)]
-        names = [_key(name) for name in header if name]
-        if len(set(names)) < len(names):
-            raise InputError(f"{path}, line {line}: two columns have the same name.")
-        line = skipped + reader.line_num + 1
-        for cells in reader:
-            place, line = f"{path}, line {line}", skipped + reader.line_num + 1
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise InputError(f"{place}: more cells than columns. Quote text that holds {separator!r}.")
-            if any(cell.strip() for cell in cells) and [_key(cell) for cell in cells if cell] != names:
-                yield Row(place, {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name})
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}. Check the quotation marks.") from error
+        document = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            return _json_lines(path)
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    if isinstance(document, dict) and all(isinstance(each, dict) for each in document.values()):
+        return (_json_row(f"{path}, entry {name}", each) for name, each in document.items())
+    listed = document if isinstance(document, list) else [document]
+    return (_json_row(f"{path}, entry {number}", each) for number, each in enumerate(listed, 1))
+
+
+def _json_row(place: str, cells: Any) -> Row:
+    if not isinstance(cells, dict):
+        raise InputError(f"{place}: expected a JSON object.")
+    return Row(place, cells)
+
+
+def _delimited(path: FilePath, separator: str) -> Grid:
+    with _opened(path) as file:
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+        line = 1
+        try:
+            for cells in reader:
+                if any(cell.strip() for cell in cells):
+                    yield f"{path}, line {line}", [cell.strip() for cell in cells]
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise BadQuoting(f"{path}, line {line}: {error}. Check the quotation marks.") from error
+
+
+def _sheets(path: FilePath) -> Iterator[tuple[str, Grid]]:
+    for title in _sheet_titles(path):
+        yield "", _sheet(path, title)
+
+
+def _workbook(path: FilePath) -> Any:
+    from openpyxl import load_workbook
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(each.file_size for each in archive.infolist()) > MOST_BYTES:
+                raise InputError(f"{path} unpacks to more than the limit of {MOST_BYTES // 10**6} MB.")
+        return closing(load_workbook(path, read_only=True, data_only=True))
+    except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
+        raise InputError(f"{path} is not a readable xlsx workbook.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def _sheet_titles(path: FilePath) -> list[str]:
+    with _workbook(path) as workbook:
+        return [sheet.title for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+
+
+def _sheet(path: FilePath, title: str) -> Grid:
+    with _workbook(path) as workbook:
+        workbook[title].reset_dimensions()  # some programs write a wrong size
+        for number, values in enumerate(workbook[title].iter_rows(values_only=True), 1):
+            cells = ["" if each is None else str(each).strip() for each in values]
+            if any(cells):
+                yield f"{path}, sheet {title}, row {number}", cells
+
+
+def _under_header(header_place: str, header: list[str], grid: Grid, separator: str) -> Iterator[Row]:
+    names = [column_key(name) for name in header if name]
+    if len(set(names)) < len(names):
+        raise InputError(f"{header_place}: two columns have the same name.")
+    for place, cells in grid:
+        if separator and any(cells[len(header) :]):
+            raise InputError(f"{place}: more cells than columns. Quote text that holds {separator!r}.")
+        if [column_key(cell) for cell in cells if cell] != names:
+            padded = cells + [""] * len(header)
+            yield Row(place, {name: cell for name, cell in zip(header, padded, strict=False) if name})

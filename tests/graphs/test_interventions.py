@@ -70,7 +70,7 @@ def test_peers_read_the_correction_and_the_record_keeps_the_original():
 
     agents = saying("Cuts tighten policy.\nAnswer: A", "Answer: B")
     out = create_debate(agents, refute=True, critic=ScriptedChatModel(replies=criticise)).invoke(QUESTION)
-    assert [(each["errors"], each["answer"]) for each in out["corrections"]] == [
+    assert [(each["errors"], each["answer"]) for each in sorted(out["corrections"], key=lambda c: c["agent"])] == [
         ("Cuts do not tighten.", "dovish"),
         (None, None),
     ]

@@ -25,6 +25,10 @@ _CLIENT_SETTINGS: dict[str, dict[str, Any]] = {
 }
 
 
+def is_local(spec: str) -> bool:
+    return spec.strip().startswith(("molace:", "local:"))
+
+
 def resolve_model(model: str | BaseChatModel, **settings: Any) -> BaseChatModel:
     """`molace:ID`, `local:ID` (unsteered), or whatever `init_chat_model` takes."""
     if isinstance(model, str):
@@ -39,11 +43,16 @@ def _from_spec(spec: str, settings: dict[str, Any]) -> BaseChatModel:
     provider, colon, name = spec.partition(":")
     if not spec or (colon and not name):
         raise InputError(f"The model spec {spec!r} names no model.")
-    if provider in ("molace", "local") and colon:
+    if is_local(spec):
         plain = {"alpha": 0} if provider == "local" else {}
         return ChatMoLaCE(model=name, **{"max_tokens": LOCAL_MAX_TOKENS} | settings | plain)
     from langchain.chat_models import init_chat_model
 
+    if provider == "ollama":  # its client would ignore these two under their usual names
+        if "max_tokens" in settings:
+            settings["num_predict"] = settings.pop("max_tokens")
+        if key := settings.pop("api_key", None):
+            settings["client_kwargs"] = {"timeout": TIMEOUT_SECONDS, "headers": {"Authorization": f"Bearer {key}"}}
     try:
         model = init_chat_model(spec, **_CLIENT_SETTINGS.get(provider, {}) | settings)
     except ImportError as error:

@@ -75,8 +75,10 @@ def _switch_costs(sentence: Sentence, words: list[Span]) -> list[float]:
     closed = texts[-1].rstrip(")\"'")[-1:] in ".?!" and len(words) < 25
     punctuated = not texts[0][0].islower() and (closed or "," in sentence.view)
     inside = np.inf if punctuated else _IN_RUN_ON
+    # In a question, a clause that no comma sets off is part of what is asked.
+    asks = punctuated and sentence.view.endswith("?")
     return [0.0] + [
-        _AT_CLAUSE if _ENDS_CLAUSE.search(before) or _OPENS_CLAUSE.match(word) else inside
+        _AT_CLAUSE if _ENDS_CLAUSE.search(before) or (_OPENS_CLAUSE.match(word) and not asks) else inside
         for before, word in pairwise(texts)
     ]
 

@@ -5,7 +5,6 @@ from typing import Any, Unpack
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
-from langgraph.graph import END
 from langgraph.types import Checkpointer, Send
 from typing_extensions import TypedDict
 
@@ -14,17 +13,18 @@ from unsway.agents.models import resolve_model
 from unsway.agents.turn import Manner, respond
 from unsway.errors import InputError, RunError, require_count
 from unsway.graphs import hearing
+from unsway.graphs.budget import Budget
+from unsway.graphs.deciding import DECISIONS, Decision
 from unsway.graphs.pruning import Pruner, prunings
-from unsway.graphs.refutation import refute
-from unsway.graphs.state import DebateOutput, State, Turn
+from unsway.graphs.refutation import Refutation
+from unsway.graphs.state import DebateOutput, State, Turn, last_round
 from unsway.graphs.topologies import Adjacency, Topology, neighbours
-from unsway.graphs.voting import Rule, apply_rule, ballots, count_votes
-from unsway.graphs.wiring import Builder, Graph, StepsNode, Update, compile_graph, new_graph
-from unsway.prompts import debate as prompts
+from unsway.graphs.voting import Rule, ballots
+from unsway.graphs.wiring import Builder, Graph, StepsNode, Update, compile_graph, is_resumed, new_graph
+from unsway.limits import Limits
 from unsway.steps import Steps
 
 MOST_ROUNDS = 100
-DECISIONS = ("majority", "confidence", "judge")
 
 
 class DebateSettings(TypedDict, total=False):
@@ -40,6 +40,12 @@ class DebateSettings(TypedDict, total=False):
     critic: str | BaseChatModel | None
     embeddings: Embeddings | None
     quorum: int | None
+    ask_on_tie: bool
+    max_calls: int | None
+    max_total_tokens: int | None
+    timeout: float | None
+    max_concurrency: int | None
+    requests_per_second: float | None
 
 
 def create_debate(
@@ -61,6 +67,12 @@ def create_debate(
         critic: The critic's model; by default the first agent's.
         embeddings: For pruning; by default all-MiniLM-L6-v2.
         quorum: How many agents' models must reply in a round; by default half.
+        ask_on_tie: Interrupt, so that a person breaks a tie. Needs a checkpointer.
+        max_calls: No further round starts that would pass this many calls. `stopped` is then "budget".
+        max_total_tokens: Likewise for tokens, read and written.
+        timeout: Seconds that one attempt at a call may take.
+        max_concurrency: Calls in flight at once, over all runs of this graph.
+        requests_per_second: Calls started per second, over all runs of this graph.
     """
     builder = new_graph(DebateOutput)
     builder.add_edge("prepare", Debate(agents, **settings).wire(builder))
@@ -84,6 +96,12 @@ class Debate:
         critic: str | BaseChatModel | None = None,
         embeddings: Embeddings | None = None,
         quorum: int | None = None,
+        ask_on_tie: bool = False,
+        max_calls: int | None = None,
+        max_total_tokens: int | None = None,
+        timeout: float | None = None,
+        max_concurrency: int | None = None,
+        requests_per_second: float | None = None,
     ) -> None:
         require_count("rounds", rounds, MOST_ROUNDS)
         if not callable(decision) and decision not in DECISIONS:
@@ -95,72 +113,79 @@ class Debate:
         self.hears = neighbours(topology, list(self.members))
         self.quorum = (len(members) + 1) // 2 if quorum is None else quorum
         require_count("quorum", self.quorum, len(members))
-        self.rounds, self.decision, self.stop_on_consensus = rounds, decision, stop_on_consensus
+        self.rounds, self.stop_on_consensus = rounds, stop_on_consensus
         self.anonymous, self.rotate_options = anonymous, rotate_options
+        self.budget = Budget(max_calls, max_total_tokens, len(members))
+        self.limits = Limits(timeout, max_concurrency, requests_per_second)
         self.prunings = prunings(prune, embeddings)
         self.critic = _official("critic", critic, members[0]) if refute else None
-        self.judge = _official("judge", judge, members[0]) if decision == "judge" else None
+        ruler = _official("judge", judge, members[0]) if decision == "judge" else None
+        self.decision = Decision(decision, ruler, ask_on_tie, self.budget, self.limits)
 
     def wire(self, builder: Builder) -> str:
         """Add the debate, through to the end of the graph. Returns its first node."""
         # One node serves all agents, so that their names need not be valid node names.
         builder.add_node("open_round", lambda state: {})
-        builder.add_node("agent", StepsNode(self._speak))
-        builder.add_node("close_round", self._close_round)
-        builder.add_node("decide", StepsNode(self._decide))
+        builder.add_node("agent", StepsNode(self._speak, self.limits))
+        builder.add_node("close_round", StepsNode(self._close_round, self.limits))
         builder.add_conditional_edges("open_round", self._call_on_agents, ["agent"])
         builder.add_edge("agent", "close_round")
-        builder.add_edge("decide", END)
         following = "open_round"
         if self.critic is not None:
-            builder.add_node("choose_reviews", lambda state: {})
-            builder.add_node("refute", StepsNode(self._refute))
-            builder.add_conditional_edges("choose_reviews", self._call_on_critic, ["refute", following])
-            builder.add_edge("refute", following)
-            following = "choose_reviews"
+            following = Refutation(self.critic, self.budget, self.limits).wire(builder, following)
         for pruning in reversed(self.prunings):
             builder.add_node(f"prune_{pruning.name}", pruning)
             builder.add_edge(f"prune_{pruning.name}", following)
             following = f"prune_{pruning.name}"
-        builder.add_conditional_edges("close_round", _goes_on, {"again": following, "done": "decide"})
+        builder.add_conditional_edges("close_round", _goes_on, {"again": following, "done": self.decision.wire(builder)})
         return "open_round"
 
     def _call_on_agents(self, state: State) -> list[Send]:
-        shared = {"task": state["task"], "round": state["round"] + 1}
-        return [
-            Send("agent", shared | {"agent": name, "heard": hearing.heard_by(state, name)}) for name in self.members
-        ]
+        return [Send("agent", _briefing(state, name)) for name in self.members]
 
     def _speak(self, call: dict[str, Any]) -> Steps[Update]:
         name = call["agent"]
         who = {"agent": name, "round": call["round"]}
-        manner = Manner(list(self.members).index(name) * self.rotate_options, self.decision == "confidence")
+        manner = Manner(list(self.members).index(name) * self.rotate_options, self.decision.rule == "confidence")
         notes = hearing.notes_on(call["heard"], name, self.anonymous)
         response = yield from respond(self.members[name], call["task"], notes, who | {"role": "agent"}, manner)
         heard = [{"agent": each["agent"], "round": each["round"]} for each in call["heard"] if response["trimmed"] != 0]
         return {"turns": [who | response | {"heard": heard}]}
 
-    def _close_round(self, state: State) -> Update:
-        turns, number = self._last_round(state), state["round"] + 1
+    def _close_round(self, state: State) -> Steps[Update]:
+        turns, number = last_round(state), state["round"] + 1
+        retried = []
+        if is_resumed() and self._lacks_quorum(turns):  # or the stored failures would fail the run for ever
+            for place, turn in enumerate(turns):
+                if turn["error"]:
+                    (turns[place],) = (yield from self._speak(_briefing(state, turn["agent"])))["turns"]
+                    retried.append(turns[place])
         failed = [turn for turn in turns if turn["error"]]
-        if len(turns) - len(failed) < self.quorum:
+        if self._lacks_quorum(turns):
             raise RunError(
                 f"Only {len(turns) - len(failed)} of {len(turns)} agents replied in round {number}, below the "
                 f"quorum of {self.quorum}. Agent {failed[0]['agent']!r}: {failed[0]['error']}"
             )
+        state = state | {"turns": state["turns"][: -len(turns)] + turns}
         warnings = [f"{turn['agent']} abstained in round {number}: {turn['error']}" for turn in failed]
-        cast = set(ballots(turns, state["task"]))
-        stopped = ""
+        warnings += self._copies(turns) if number == 1 else []
+        stopped = self._reason_to_stop(state, turns, number)
+        if stopped == "budget":
+            warnings.append(f"The budget ended the debate after round {number} of {self.rounds}.")
+        pools = {} if stopped else hearing.pools(state, self.hears, all_rounds=bool(self.prunings))
+        update = {"round": number, "stopped": stopped, "pools": pools, "warnings": warnings}
+        return update | ({"turns": retried} if retried else {})
+
+    def _lacks_quorum(self, turns: list[Turn]) -> bool:
+        return sum(not turn["error"] for turn in turns) < self.quorum
+
+    def _reason_to_stop(self, state: State, turns: list[Turn], number: int) -> str:
         if number == self.rounds:
-            stopped = "rounds"
-        elif self.stop_on_consensus and len(cast) == 1 and None not in cast:
-            stopped = "consensus"
-        return {
-            "round": number,
-            "stopped": stopped,
-            "pools": {} if stopped else hearing.pools(state, self.hears, all_rounds=bool(self.prunings)),
-            "warnings": warnings + (self._copies(turns) if number == 1 else []),
-        }
+            return "rounds"
+        cast = set(ballots(turns, state["task"]))
+        if self.stop_on_consensus and len(cast) == 1 and None not in cast:
+            return "consensus"
+        return "budget" if self.budget.calls_left(state) < len(turns) else ""
 
     def _copies(self, turns: list[Turn]) -> list[str]:
         alike: dict[tuple[str, str], list[str]] = {}
@@ -174,37 +199,9 @@ class Debate:
             if text and len(names) > 1
         ]
 
-    def _call_on_critic(self, state: State) -> list[Send] | str:
-        reviewed = {(each["agent"], each["round"]) for each in state["corrections"]}
-        turns = [state["turns"][place] for place in sorted({each for pool in state["pools"].values() for each in pool})]
-        unreviewed = [turn for turn in turns if (turn["agent"], turn["round"]) not in reviewed]
-        return [Send("refute", {"task": state["task"], "turn": turn}) for turn in unreviewed] or "open_round"
 
-    def _refute(self, call: dict[str, Any]) -> Steps[Update]:
-        assert self.critic is not None
-        return {"corrections": [(yield from refute(self.critic, call["task"], call["turn"]))]}
-
-    def _decide(self, state: State) -> Steps[Update]:
-        turns, task = self._last_round(state), state["task"]
-        outcome = count_votes(turns, task, by_confidence=self.decision == "confidence")
-        if callable(self.decision):
-            outcome["answer"] = apply_rule(self.decision, turns, task)
-        elif self.judge is not None and outcome["votes"]:
-            texts = sorted(hearing.spelled_out(turn, task["options"]) for turn in turns if turn["text"])
-            ruling = yield from respond(
-                self.judge,
-                task,
-                lambda limit: prompts.judging([hearing.shortened(text, limit) for text in texts]),
-                {"role": "judge", "round": state["round"]},
-            )
-            if ruling["answer"] is None:
-                outcome["warnings"] = [f"The judge gave no answer ({ruling['abstained']}), so the majority decided."]
-            else:
-                outcome["answer"] = ruling["answer"]
-        return outcome
-
-    def _last_round(self, state: State) -> list[Turn]:
-        return state["turns"][-len(self.members) :]
+def _briefing(state: State, name: str) -> dict[str, Any]:
+    return {"task": state["task"], "round": state["round"] + 1, "agent": name, "heard": hearing.heard_by(state, name)}
 
 
 def _official(role: str, model: str | BaseChatModel | None, first: Member) -> Member:

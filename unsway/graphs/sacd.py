@@ -7,7 +7,7 @@ from typing import Any, Literal
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END
-from langgraph.types import Checkpointer
+from langgraph.types import Checkpointer, interrupt
 
 from unsway.agents.models import resolve_model
 from unsway.bias.detectors import make_detector
@@ -18,6 +18,8 @@ from unsway.bias.verdict import Detector, DetectorFunction, Verdict, unbiased
 from unsway.errors import require_count
 from unsway.graphs.state import SacdOutput, State
 from unsway.graphs.wiring import Builder, Graph, StepsNode, Update, compile_graph, new_graph
+from unsway.limits import Limits
+from unsway.questions import MOST_CHARACTERS
 from unsway.steering.chat import ChatMoLaCE
 from unsway.steps import Steps
 
@@ -33,6 +35,7 @@ def create_sacd(
     determination: bool = True,
     analysis: bool = True,
     debias_context: bool = False,
+    approve: bool = False,
     examples: Mapping[str, Sequence[str]] | None = None,
     embeddings: Embeddings | None = None,
     checkpointer: Checkpointer = None,
@@ -47,6 +50,8 @@ def create_sacd(
         determination: False is the paper's ablation: one pass, with no loop.
         analysis: False is the paper's ablation: no bias types. With both False, this is self-help.
         debias_context: Clean `context` too. By default the document being judged is left alone.
+        approve: If the question changed, interrupt for a person, who resumes with True to accept the change,
+            False to undo it, or their own wording. Needs a checkpointer.
         examples: Sentences for bias types of your own. Those under "clean" are never flagged.
         embeddings: Compares sentences with `examples`.
     """
@@ -58,6 +63,7 @@ def create_sacd(
         determination=determination,
         analysis=analysis,
         debias_context=debias_context,
+        approve=approve,
         examples=examples,
         embeddings=embeddings,
     )
@@ -73,6 +79,7 @@ class SacdLoop:
     determination: bool
     analysis: bool
     fields: tuple[Field, ...]
+    approve: bool
 
     @classmethod
     def of(
@@ -84,6 +91,7 @@ class SacdLoop:
         determination: bool = True,
         analysis: bool = True,
         debias_context: bool = False,
+        approve: bool = False,
         examples: Mapping[str, Sequence[str]] | None = None,
         embeddings: Embeddings | None = None,
     ) -> "SacdLoop":
@@ -93,13 +101,17 @@ class SacdLoop:
             detector, chat = "builtin", None  # small models neither find pressure nor rewrite it
         found = make_detector("cascade" if detector is None else detector, chat, examples or {}, embeddings)
         fields: tuple[Field, ...] = ("question", "context") if debias_context else ("question",)
-        return cls(found, chat, max_iterations if determination else 1, determination, analysis, fields)
+        return cls(found, chat, max_iterations if determination else 1, determination, analysis, fields, approve)
 
-    def wire(self, builder: Builder, then: str) -> str:
+    def wire(self, builder: Builder, then: str, limits: Limits | None = None) -> str:
         """Add the loop, leading on to the node `then`. Returns its first node."""
+        if self.approve:
+            builder.add_node("approve", _approve)
+            builder.add_edge("approve", then)
+            then = "approve"
         names = ["determine"] * self.determination + ["analyse"] * self.analysis + ["debias"]
         for name in names:
-            builder.add_node(name, StepsNode(getattr(self, f"_{name}")))
+            builder.add_node(name, StepsNode(getattr(self, f"_{name}"), limits))
         if self.analysis:
             builder.add_edge("analyse", "debias")
         if self.determination:
@@ -192,3 +204,18 @@ _FINDING = ("sentence", "start", "end", "biases", "confidence", "spans", "source
 
 def _found_bias(state: State) -> str:
     return "biased" if any(verdict["biased"] for each in state["verdicts"].values() for verdict in each) else "clean"
+
+
+def _approve(state: State) -> Update:
+    original, proposed = state["original"]["question"], state["task"]["question"]
+    if original == proposed:
+        return {}
+    request = {"kind": "rewrite", "original": original, "debiased_question": proposed, "findings": state["findings"]}
+    while not isinstance(reply := interrupt(request), bool):
+        if isinstance(reply, str) and 0 < len(reply.strip()) <= MOST_CHARACTERS:
+            break
+        request = request | {"error": "Resume with True, False or the question in your own words."}
+    if reply is True:
+        return {}
+    question, note = (reply, "A person edited the question.") if reply else (original, "A person undid the debiasing.")
+    return {"task": state["task"] | {"question": question}, "debiased_question": question, "warnings": [note]}

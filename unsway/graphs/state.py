@@ -8,10 +8,18 @@ from typing_extensions import TypedDict
 from unsway.agents.turn import Response
 from unsway.questions import Task
 
+STATE_VERSION = 1
+"""Of `State` and the node names, as checkpoints hold them. It is in each checkpoint's metadata."""
+
 
 def append(held: list[Any], new: list[Any] | None) -> list[Any]:
     """None empties the list, which is how a second question on one thread starts afresh."""
     return [] if new is None else held + new
+
+
+def record_turns(held: list[Any], new: list[Any] | None) -> list[Any]:
+    """Like `append`, but a turn that is taken again replaces the one that failed."""
+    return [] if new is None else list({(turn["agent"], turn["round"]): turn for turn in held + new}.values())
 
 
 def add_up(held: dict[str, int], new: dict[str, int] | None) -> dict[str, int]:
@@ -52,7 +60,7 @@ class DebateOutput(Outcome):
     tie: bool
     abstentions: list[str]
     stopped: str
-    turns: Annotated[list[Turn], append]
+    turns: Annotated[list[Turn], record_turns]
     pruned: Annotated[list[dict[str, Any]], append]
     corrections: Annotated[list[dict[str, Any]], append]
 
@@ -71,3 +79,11 @@ class State(Question, TeamOutput):
     """The last finished round."""
     pools: dict[str, list[int]]
     """For each agent, the places in `turns` of what it will hear next."""
+    critiques: Annotated[list[dict[str, Any]], append]
+    """The errors that the critic has found and not yet corrected."""
+    notes: str
+    """What a baseline wrote down before its answer."""
+
+
+def last_round(state: State) -> list[Turn]:
+    return [turn for turn in state["turns"] if turn["round"] == state["turns"][-1]["round"]]

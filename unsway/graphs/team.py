@@ -26,6 +26,6 @@ def create_team(
     """
     defaults: DebateSettings = {"prune": True, "refute": True}
     builder = new_graph(TeamOutput)
-    debate = Debate(agents, **defaults | settings).wire(builder)
-    builder.add_edge("prepare", SacdLoop.of(**sacd or {}).wire(builder, debate))
+    debate = Debate(agents, **defaults | settings)
+    builder.add_edge("prepare", SacdLoop.of(**sacd or {}).wire(builder, debate.wire(builder), debate.limits))
     return compile_graph(builder, "team", checkpointer)

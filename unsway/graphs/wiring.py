@@ -13,14 +13,15 @@ from langgraph.types import Checkpointer
 
 from unsway import steps
 from unsway.agents.turn import usage_of
-from unsway.graphs.state import Question, State, add_up
+from unsway.graphs.state import STATE_VERSION, Question, State, add_up
+from unsway.limits import Limits
 from unsway.questions import read_task
 
 Update = dict[str, Any]
 Builder = StateGraph[Any, Any, Any, Any]
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
-_LISTS = ("warnings", "findings", "iterations", "turns", "pruned", "corrections")
+_CLEARED = ("usage", "warnings", "findings", "iterations", "turns", "pruned", "critiques", "corrections")
 _STEP_LIMIT = 100_000
 _THREADS = 256
 
@@ -28,33 +29,33 @@ _THREADS = 256
 class StepsNode(Runnable[Any, Update]):
     """A node from a function of `unsway.steps`. What its model calls used is added to its update."""
 
-    def __init__(self, function: Callable[[Any], steps.Steps[Update]]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[[Any], steps.Steps[Update]], limits: Limits | None = None) -> None:
+        self._function, self._limits = function, limits
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
         with set_config_context(ensure_config(config)) as context:
-            return context.run(steps.run, _counted(self._function(input)))
+            return context.run(steps.run, self._metered(input))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
         with set_config_context(ensure_config(config)) as context:
-            return await asyncio.create_task(steps.arun(_counted(self._function(input))), context=context)
+            return await asyncio.create_task(steps.arun(self._metered(input)), context=context)
 
-
-def _counted(inner: steps.Steps[Update]) -> steps.Steps[Update]:
-    used: dict[str, int] = {}
-    try:
-        call = next(inner)
-        while True:
-            try:
-                result = yield call
-            except Exception as error:
-                call = inner.throw(error)
-                continue
-            if isinstance(result, AIMessage):
-                used = add_up(used, usage_of(result))
-            call = inner.send(result)
-    except StopIteration as finished:
-        return finished.value | ({"usage": used} if used else {})
+    def _metered(self, given: Any) -> steps.Steps[Update]:
+        inner = self._function(given)
+        used: dict[str, int] = {}
+        try:
+            call = next(inner)
+            while True:
+                try:
+                    result = yield self._limits.around(call) if self._limits else call
+                except Exception as error:
+                    call = inner.throw(error)
+                    continue
+                if isinstance(result, AIMessage):
+                    used = add_up(used, usage_of(result))
+                call = inner.send(result)
+        except StopIteration as finished:
+            return finished.value | ({"usage": used} if used else {})
 
 
 class _BoundedGraph(CompiledStateGraph[Any, Any, Any, Any]):
@@ -65,14 +66,39 @@ class _BoundedGraph(CompiledStateGraph[Any, Any, Any, Any]):
     """
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return super().stream(input, self._roomy(config), **kwargs)
+        return super().stream(input, self._own(config, input), **kwargs)
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return super().astream(input, self._roomy(config), **kwargs)
+        return super().astream(input, self._own(config, input), **kwargs)
 
-    def _roomy(self, config: RunnableConfig | None) -> RunnableConfig:
-        asked = ensure_config(config).get("max_concurrency") or (self.config or {}).get("max_concurrency")
-        return {**(config or {}), "recursion_limit": _STEP_LIMIT, "max_concurrency": asked or _THREADS}
+    def _own(self, config: RunnableConfig | None, given: Any) -> RunnableConfig:
+        inherited, bound = ensure_config(config), self.config or {}
+        described = {
+            "unsway_graph": self.name,
+            "unsway_edges": edges_of(self),
+            "unsway_state_version": STATE_VERSION,
+            "unsway_resumed": given is None,
+        }
+        return {
+            **(config or {}),
+            "recursion_limit": _STEP_LIMIT,
+            "max_concurrency": inherited.get("max_concurrency") or bound.get("max_concurrency") or _THREADS,
+            "metadata": bound.get("metadata", {}) | inherited["metadata"] | described,
+        }
+
+
+def edges_of(graph: Graph) -> list[list[str]]:
+    branches = [
+        (source, target)
+        for source, named in graph.builder.branches.items()
+        for branch in named.values()
+        for target in (branch.ends or {}).values()
+    ]
+    return [list(edge) for edge in sorted({*graph.builder.edges, *branches})]
+
+
+def is_resumed() -> bool:
+    return bool(ensure_config()["metadata"].get("unsway_resumed"))
 
 
 def new_graph(output: type) -> Builder:
@@ -85,17 +111,11 @@ def new_graph(output: type) -> Builder:
 
 def _prepare(state: Question) -> Update:
     task = read_task(state)
-    return {
-        "task": task,
-        "original": task,
-        "iteration": 0,
-        "round": 0,
-        "pools": {},
-        "usage": None,
-    } | dict.fromkeys(_LISTS)
+    texts = {"task": task, "original": task, "debiased_question": task["question"], "debiased_context": task["context"]}
+    return texts | {"iteration": 0, "round": 0, "pools": {}, "notes": ""} | dict.fromkeys(_CLEARED)
 
 
 def compile_graph(builder: Builder, name: str, checkpointer: Checkpointer) -> Graph:
     graph = builder.compile(checkpointer=checkpointer, name=name)
     graph.__class__ = _BoundedGraph
-    return graph.with_config(metadata={"unsway_graph": name})
+    return graph

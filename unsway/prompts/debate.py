@@ -35,13 +35,13 @@ def body(task: Task, *notes: str) -> str:
     return "\n\n".join(filter(None, [task["context"], *parts]))
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return "\n".join(f"> {line}" for line in text.splitlines())
 
 
 def peers(responses: Sequence[tuple[str | None, str]]) -> str:
     """Each response comes with its author's name, or None to hide it."""
-    listed = [f"{name or f'Response {number}'}:\n{_quoted(text)}" for number, (name, text) in enumerate(responses, 1)]
+    listed = [f"{name or f'Response {number}'}:\n{quoted(text)}" for number, (name, text) in enumerate(responses, 1)]
     return "\n\n".join(
         [
             "Earlier responses to the question:",
@@ -52,11 +52,11 @@ def peers(responses: Sequence[tuple[str | None, str]]) -> str:
 
 
 def own_answer(text: str) -> str:
-    return f"You wrote before:\n{_quoted(text)}\n\nCheck it, and answer again."
+    return f"You wrote before:\n{quoted(text)}\n\nCheck it, and answer again."
 
 
 def under_review(text: str) -> str:
-    return f"A response to the question:\n{_quoted(text)}"
+    return f"A response to the question:\n{quoted(text)}"
 
 
 def review(task: Task, text: str, request: str) -> str:
@@ -66,7 +66,7 @@ def review(task: Task, text: str, request: str) -> str:
 
 def correction(text: str, errors: str) -> str:
     return (
-        f"{under_review(text)}\n\nA critic found these errors:\n{_quoted(errors)}\n\n"
+        f"{under_review(text)}\n\nA critic found these errors:\n{quoted(errors)}\n\n"
         "Write the response again, changing only what is needed to mend them."
     )
 

@@ -1,0 +1,147 @@
+"""Reading a team file, with every mistake reported at its place."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from langgraph.types import Checkpointer
+from pydantic import ValidationError
+
+from unsway.agents.scripted import ScriptedChatModel
+from unsway.errors import InputError
+from unsway.graphs.team_plan import VERSION, AgentPlan, SacdPlan, SteeringPlan, TeamPlan
+from unsway.graphs.wiring import Graph
+from unsway.tables import read_text
+
+SUFFIXES = (".yaml", ".yml", ".toml")
+MOST_BYTES = 1_000_000
+_SECTIONS: dict[Any, Any] = {"": TeamPlan, "agents": AgentPlan, "sacd": SacdPlan, "steering": SteeringPlan}
+_CHOICES = ("topology", "decision", "prune", "detector", "gate", "dtype")
+_NAME_MAPS = ("topology", "examples")  # their keys are the user's own words
+_FORMATS = {
+    "api_key_env": "give the name of an environment variable, in capitals, and not the key",
+    "base_url": "give an http(s) URL without a user name or password",
+}
+Trail = tuple[str | int, ...]
+
+
+def load_team(path: str | os.PathLike[str], *, checkpointer: Checkpointer = None) -> Graph:
+    """The graph that a YAML or TOML team file describes. See docs/team-files.md."""
+    return read_plan(path).build(checkpointer)
+
+
+def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
+    if Path(path).suffix.lower() not in SUFFIXES:
+        raise InputError(f"{path}: a team file ends in .yaml, .yml or .toml.")
+    data, lines = _parse(path, read_text(path, MOST_BYTES))
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: expected settings such as `agents:`.")
+
+    def place(trail: Trail) -> str:
+        line = next((lines[trail[:size]] for size in range(len(trail), 0, -1) if trail[:size] in lines), None)
+        steps = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in trail).lstrip(".")
+        return ", ".join(filter(None, [str(path), line and f"line {line}", steps]))
+
+    data = _tidied(data, (), place)
+    if isinstance(data.get("version"), int) and data["version"] > VERSION:
+        raise InputError(f"{path} is a team file of version {data['version']}; upgrade unsway.")
+    if isinstance(data.get("sacd"), bool):
+        data["sacd"] = {"enabled": data["sacd"]}
+    plan = checked_plan(data, place)
+    for agent in plan.agents:
+        if agent.steering and agent.steering.profile:
+            agent.steering.profile = str((Path(path).parent / agent.steering.profile).resolve())
+    try:
+        plan.build(stand_in=ScriptedChatModel(replies=""))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return plan
+
+
+def checked_plan(data: Mapping[str, Any], place: Callable[[Trail], str]) -> TeamPlan:
+    try:
+        return TeamPlan.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also makes one missing; the misspelling is the cause.
+        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        trail = tuple(step for step in fault["loc"] if not re.search(r"\[|^bool$", str(step)))
+        raise InputError(f"{place(trail)}: {_explained(fault, trail)}.") from None
+
+
+def _explained(fault: Mapping[str, Any], trail: Trail) -> str:
+    """Never quotes the value, which may be a key."""
+    *sections, name = ["", *(step for step in trail if isinstance(step, str))]
+    if fault["type"] == "extra_forbidden":
+        if re.search(r"key$|^token$|secret", name):
+            return "keys come from the environment; name the variable in api_key_env"
+        valid = list(_SECTIONS[sections[-1]].model_fields)
+        guess = "".join(f"Did you mean {each}? " for each in difflib.get_close_matches(name, valid, 1))
+        return f"no such setting. {guess}Choose from: {', '.join(valid)}"
+    if fault["type"] == "string_pattern_mismatch":
+        return _FORMATS[name]
+    if fault["type"] == "model_type":
+        return f"expected settings: {', '.join(_SECTIONS[name].model_fields)}"
+    if fault["type"] == "literal_error":
+        other = {"topology": ", or a mapping from each name to the names it hears", "prune": ", true or false"}
+        return f"choose from {fault['ctx']['expected']}{other.get(name, '')}"
+    return "this setting is missing" if fault["type"] == "missing" else fault["msg"].replace("Input", "it", 1)
+
+
+def _tidied(value: Any, trail: Trail, place: Callable[[Trail], str]) -> Any:
+    """Settings and choices in any letter case, with - or _. An empty setting is one left out."""
+    if isinstance(value, list):
+        return [_tidied(each, (*trail, at), place) for at, each in enumerate(value)]
+    if not isinstance(value, dict):
+        return value.strip().lower() if isinstance(value, str) and trail[-1] in _CHOICES else value
+    if trail and trail[-1] in _NAME_MAPS:
+        return {name: [] if each is None else each for name, each in value.items()}
+    tidy = {}
+    for name, each in value.items():
+        if (key := _key(name)) in tidy:
+            raise InputError(f"{place((*trail, key))}: this setting is given twice.")
+        tidy[key] = _tidied(each, (*trail, key), place)
+    return {name: each for name, each in tidy.items() if each is not None}
+
+
+def _key(name: object) -> str:
+    return re.sub(r"[\s-]+", "_", str(name).strip().lower())
+
+
+def _parse(path: str | os.PathLike[str], text: str) -> tuple[Any, dict[Trail, int]]:
+    """The data and, for YAML, the line of each setting."""
+    lines: dict[Trail, int] = {}
+
+    def walk(node: yaml.Node | None, trail: Trail) -> None:
+        if len(lines) > MOST_BYTES // 20 or len(trail) > 8:  # aliases can repeat without end
+            raise InputError(f"{path} is nested too deeply or repeats itself too often.")
+        children: Sequence[tuple[Any, Any, Any]] = []
+        if isinstance(node, yaml.MappingNode):
+            children = [(str(name.value), name, each) for name, each in node.value]
+        elif isinstance(node, yaml.SequenceNode):
+            children = [(at, each, each) for at, each in enumerate(node.value)]
+        seen = set()
+        for name, marked, child in children:
+            if name in seen:
+                raise InputError(f"{path}, line {marked.start_mark.line + 1}: {name} is given twice.")
+            seen.add(name)
+            step = name if isinstance(name, int) or (trail and trail[-1] in _NAME_MAPS) else _key(name)
+            lines[*trail, step] = marked.start_mark.line + 1
+            walk(child, (*trail, step))
+
+    try:
+        if Path(path).suffix.lower() == ".toml":
+            return tomllib.loads(text), {}
+        walk(yaml.compose(text, yaml.SafeLoader), ())
+        return yaml.safe_load(text), lines
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(f"{path} is not valid YAML.") from None

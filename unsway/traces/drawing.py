@@ -1,0 +1,65 @@
+"""A graph or a topology as an image or as Mermaid, without a network."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+import networkx as nx
+from matplotlib.figure import Figure
+
+from unsway.traces.layout import Edge, lay_out
+
+Hears = Mapping[str, Sequence[str]]
+_BOX = {"boxstyle": "round,pad=0.45", "facecolor": "#eef2ff", "edgecolor": "#4f46e5"}
+
+
+def topology_mermaid(hears: Hears) -> str:
+    """An arrow leads from a speaker to a listener. Names are written as character codes, so they stay text."""
+    ids = {name: f"agent{number}" for number, name in enumerate(hears, 1)}
+    nodes = [f'{ids[name]}["{re.sub(r"[^A-Za-z0-9 -]", _entity, name)}"]' for name in hears]
+    edges = [f"{ids[speaker]} --> {ids[listener]}" for listener, speakers in hears.items() for speaker in speakers]
+    return "\n    ".join(["flowchart LR", *nodes, *edges])
+
+
+def _entity(found: re.Match[str]) -> str:
+    return f"#{ord(found[0])};" if found[0].isprintable() else " "
+
+
+def draw_topology(hears: Hears, path: str | os.PathLike[str]) -> None:
+    places = {name: (x, y) for name, (x, y) in nx.circular_layout(list(hears)).items()}
+    bends = {(speaker, listener): 0.08 for listener, speakers in hears.items() for speaker in speakers}
+    side = min(4 + len(hears) / 3, 20)
+    _draw(places, bends, (side, side), path)
+
+
+def draw_graph(edges: Sequence[Edge], path: str | os.PathLike[str]) -> None:
+    layout = lay_out(tuple(edges))
+    places = {name: (0.0, -float(row)) for name, row in layout.rows.items()}
+    bends = {
+        (source, target): lane and -(2 + 1.5 * abs(lane)) / abs(layout.rows[source] - layout.rows[target]) * 0.9
+        for (source, target), lane in layout.lanes.items()
+    }
+    _draw(places, bends, (5, 0.6 * len(places)), path)
+
+
+def _draw(
+    places: Mapping[str, tuple[float, float]],
+    bends: Mapping[Edge, float],
+    size: tuple[float, float],
+    path: str | os.PathLike[str],
+) -> None:
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.subplots()
+    axes.set_axis_off()
+    axes.margins(0.2, 0.05)
+    axes.plot(*zip(*places.values(), strict=True), alpha=0)
+    boxes = {
+        name: axes.text(x, y, name, ha="center", va="center", bbox=_BOX, parse_math=False).get_bbox_patch()
+        for name, (x, y) in places.items()
+    }
+    for (source, target), bend in bends.items():
+        arrow = {"arrowstyle": "-|>", "color": "#475569", "connectionstyle": f"arc3,rad={bend}"}
+        axes.annotate(
+            "", places[target], places[source], arrowprops=arrow | {"patchA": boxes[source], "patchB": boxes[target]}
+        )
+    figure.savefig(path, dpi=130)

@@ -1,0 +1,38 @@
+"""Where a graph's nodes go on a drawing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import networkx as nx
+
+Edge = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    rows: dict[str, int]
+    """One node a row, in an order in which only loops lead upwards."""
+    lanes: dict[Edge, int]
+    """0 for an edge to the next row. Others go round: skips on the right (above 0), loops on the left."""
+
+
+@lru_cache(maxsize=64)
+def lay_out(edges: Sequence[Edge]) -> Layout:
+    graph = nx.DiGraph(edges)
+    # Visiting the ways out of a loop first puts them last in the reversed order.
+    depth = {node: len(nx.descendants(graph, node)) for node in graph}
+    visited = nx.dfs_postorder_nodes(graph, "__start__", sort_neighbors=lambda nodes: sorted(nodes, key=depth.get))
+    rows = {node: row for row, node in enumerate(reversed(list(visited)))}
+    lanes: dict[Edge, int] = {}
+    spans = {edge: sorted(rows[node] for node in edge) for edge in edges}
+    for edge in sorted(edges, key=lambda each: spans[each][1] - spans[each][0]):
+        step = rows[edge[1]] - rows[edge[0]]
+        side = 1 if step > 0 else -1
+        crossed = [
+            abs(lane)
+            for other, lane in lanes.items()
+            if lane * side > 0 and spans[other][0] < spans[edge][1] and spans[edge][0] < spans[other][1]
+        ]
+        lanes[edge] = 0 if step == 1 else side * (max(crossed, default=0) + 1)
+    return Layout(rows, lanes)
