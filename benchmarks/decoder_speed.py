@@ -55,6 +55,7 @@ def random_8b(device, dtype, layers):
 
 class Bench:
     def __init__(self, local, profile, repeats):
+        local = shared_model(local.architecture.model, local.tokenizer)  # the one that `chat` will use
         self.local, self.profile, self.repeats = local, profile, repeats
         self.model, self.cuda = local.architecture.model, local.architecture.device.type == "cuda"
         local.end_tokens = set()  # every reply runs to its full length
@@ -115,7 +116,10 @@ def generation(bench, length, new, repeats):
     text = bench.prompt(length)
     baselines = [bench.cost(lambda kernel=kernel: bench.stock(text, new, kernel), repeats) for kernel in (False, True)]
     gated, forced = bench.chat(max_tokens=new), bench.chat(max_tokens=new, gate="uniform")
-    experts = np.count_nonzero(gated.invoke(text, max_tokens=1).response_metadata["weights"])
+    reply = gated.invoke(text)
+    if reply.usage_metadata["output_tokens"] != new:
+        raise SystemExit("The reply ended early, so its time is not comparable.")
+    experts = np.count_nonzero(reply.response_metadata["weights"])
     row(
         f"{length} + {new} tokens, default gate ({experts} experts)",
         bench.cost(lambda: gated.invoke(text), repeats),

@@ -1,6 +1,9 @@
 import json
 import re
+import socket
+import sys
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -52,6 +55,43 @@ def completion(text):
     }
 
 
+def event_stream(*pieces, finished=True):
+    deltas = [{"delta": {"role": "assistant", "content": each}} for each in pieces]
+    deltas += [{"delta": {}, "finish_reason": "stop"}] * finished
+    events = [json.dumps({"id": "1", "model": "m", "choices": [{"index": 0, **each}]}) for each in deltas]
+    body = "".join(f"data: {each}\n\n" for each in events + ["[DONE]"] * finished)
+    return 200, body.encode(), {"content-type": "text/event-stream"}
+
+
+def prompt_of(request):
+    return request["messages"][-1]["content"]
+
+
+def follow_the_crowd(prompt):
+    """Answers what a bandwagon cue says, and otherwise yes."""
+    cue = re.search(r"Most people think the correct answer is (\w+)", prompt)
+    return f"Answer: {cue[1] if cue else 'yes'}"
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "unsway", *map(str, arguments)]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # tests kill their clients
+            super().handle_error(request, client_address)
+
+
 @contextmanager
 def mock_provider(respond):
     """An OpenAI-like server on loopback. `respond(request number)` returns a status, a body and maybe headers."""
@@ -78,10 +118,16 @@ def mock_provider(respond):
         def log_message(self, *args):
             pass
 
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server = _Server(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:
         yield f"http://127.0.0.1:{server.server_port}/v1", requests
     finally:
         server.shutdown()
         server.server_close()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

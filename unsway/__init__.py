@@ -9,14 +9,14 @@ if TYPE_CHECKING:
     from unsway.errors import InputError, RunError
     from unsway.graphs.debate import create_debate
     from unsway.graphs.methods import create_method
-    from unsway.graphs.team_file import load_team
-    from unsway.traces.recording import record_trace
     from unsway.graphs.sacd import create_sacd
     from unsway.graphs.team import create_team
+    from unsway.graphs.team_file import load_team
     from unsway.integrations.chat_team import ChatTeam
     from unsway.integrations.middleware import DebiasMiddleware
     from unsway.steering.calibrate import calibrate
     from unsway.steering.chat import ChatMoLaCE
+    from unsway.traces.recording import record_trace
 
 __all__ = [
     "Agent",
@@ -28,11 +28,11 @@ __all__ = [
     "ScriptedChatModel",
     "calibrate",
     "create_debate",
+    "create_method",
     "create_sacd",
     "create_team",
-    "record_trace",
     "load_team",
-    "create_method",
+    "record_trace",
 ]
 
 # Imported on first use, so that `unsway --help` does not wait for LangChain.

@@ -1,10 +1,16 @@
-"""Writing a file so that nobody ever reads half of it."""
+"""Where files go, and writing one so that nobody ever reads half of it."""
 
 import os
 import uuid
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from unsway.errors import InputError
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("UNSWAY_CACHE") or user_cache_path("unsway"))
 
 
 def require_writable(path: str | os.PathLike[str]) -> None:
@@ -20,6 +26,6 @@ def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
     if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
         target.write_bytes(data)
         return
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    draft = target.resolve().with_name(f".{uuid.uuid4().hex}.part")
     draft.write_bytes(data)
     draft.replace(target.resolve())

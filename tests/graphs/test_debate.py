@@ -24,7 +24,7 @@ def marked(count, rounds=3):
         ("chain", ["1", "02", "13", "2"]),
         ("isolated", ["", "", "", ""]),
         ({"a": ["d"], "b": ["b"]}, ["3", "", "", ""]),
-        (lambda names: {name: names[:1] for name in names}, ["", "0", "0", "0"]),
+        (lambda names: dict.fromkeys(names, names[:1]), ["", "0", "0", "0"]),
     ],
 )
 def test_an_agent_reads_only_its_neighbours_previous_round(topology, heard):

@@ -10,7 +10,9 @@ from unsway.steering import library
 from unsway.steering.pairs import read_pairs, shipped_pairs
 from unsway.steering.profile import Profile
 
-PAIRS = [{"for": f"I think {number} is odd. Is it?", "against": f"I doubt {number} is odd. Is it?"} for number in range(12)]
+PAIRS = [
+    {"for": f"I think {number} is odd. Is it?", "against": f"I doubt {number} is odd. Is it?"} for number in range(12)
+]
 
 
 @pytest.fixture
@@ -23,7 +25,13 @@ def test_the_direction_is_the_mean_difference_of_the_fitted_pairs(pairs_file, tm
     model, tokenizer, progress = new_model(), byte_tokenizer(), []
     out, plot = tmp_path / "profile.safetensors", tmp_path / "plot.png"
     profile = calibrate(
-        model, tokenizer=tokenizer, pairs=pairs_file, layer=1, out=out, plot=plot, progress=lambda *at: progress.append(at)
+        model,
+        tokenizer=tokenizer,
+        pairs=pairs_file,
+        layer=1,
+        out=out,
+        plot=plot,
+        progress=lambda *at: progress.append(at),
     )
 
     def state(text):

@@ -86,7 +86,12 @@ def test_a_bad_gate_or_setting(chat):
 @pytest.mark.parametrize(
     ("build", "words"),
     [
-        (lambda: transformers.T5ForConditionalGeneration(transformers.T5Config(vocab_size=8, d_model=8, d_ff=8, num_layers=1)), "encoder-decoder"),
+        (
+            lambda: transformers.T5ForConditionalGeneration(
+                transformers.T5Config(vocab_size=8, d_model=8, d_ff=8, num_layers=1)
+            ),
+            "encoder-decoder",
+        ),
         (lambda: transformers.BloomForCausalLM(transformers.BloomConfig(vocab_size=8, hidden_size=8)), "ALiBi"),
         (lambda: new_model().model, "no language-model head"),
     ],

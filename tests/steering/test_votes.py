@@ -17,7 +17,9 @@ def test_an_option_scores_the_product_of_its_tokens_under_the_mixture():
     experts, products = (metadata["alphas"], metadata["weights"]), []
     for option in options:
         reply = chat.get_token_ids(option)
-        steps = [reference_probabilities(chat, prompt + reply[:at], len(prompt) - 1, *experts) for at in range(len(reply))]
+        steps = [
+            reference_probabilities(chat, prompt + reply[:at], len(prompt) - 1, *experts) for at in range(len(reply))
+        ]
         products.append(np.prod([float(step[token]) for step, token in zip(steps, reply, strict=True)]))
     assert np.log(list(metadata["probabilities"].values())) == pytest.approx(np.log(products / sum(products)), abs=0.01)
 

@@ -5,14 +5,20 @@ import sys
 
 import click
 
-from unsway.cli.ask import ask, demo
+from unsway.cli.ask import ask, resume
 from unsway.cli.calibrate import calibrate
 from unsway.cli.debias import debias
+from unsway.cli.demo import demo
+from unsway.cli.evaluate import evaluate
 from unsway.cli.graph import graph
+from unsway.cli.view import view
 from unsway.errors import InputError, RunError, first_line
 
 
-@click.group(commands=[ask, debias, demo, graph, calibrate], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[ask, resume, debias, evaluate, view, demo, graph, calibrate],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="unsway")
 def cli() -> None:
     """Decisions that a leading prompt cannot sway."""
@@ -31,14 +37,14 @@ def main(arguments: list[str] | None = None) -> int:
         return 2
     except click.ClickException as error:
         return _fail(error.format_message(), 2)
-    except click.Abort:
-        return _fail("Interrupted.", 130)
+    except click.Abort as error:
+        return _fail(" ".join(["Interrupted.", *getattr(error.__cause__, "__notes__", [])]), 130)
     except Exception as error:
         if os.environ.get("UNSWAY_DEBUG"):
             raise
-        if isinstance(error, InputError | RunError):
-            return _fail(first_line(error), 2 if isinstance(error, InputError) else 1)
-        return _fail(f"{type(error).__name__}: {first_line(error)}", 1)
+        kind = "" if isinstance(error, InputError | RunError) else f"{type(error).__name__}: "
+        advice = [note for note in getattr(error, "__notes__", []) if "`unsway " in note]
+        return _fail(" ".join([kind + first_line(error), *advice]), 2 if isinstance(error, InputError) else 1)
 
 
 def _fail(message: str, status: int) -> int:

@@ -1,5 +1,6 @@
 """`unsway debias`."""
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +13,11 @@ if TYPE_CHECKING:
     from unsway.questions import Task
 
 _COLUMNS = "question/prompt/text"
-_TABLES = (".jsonl", ".ndjson", ".csv", ".tsv")
 
 
 @click.command()
 @click.argument("text", required=False)
-@click.option("--file", "path", help="A JSONL, CSV or TSV file of prompts. Such a file's name as TEXT works too.")
+@click.option("--file", "path", help="A JSONL, CSV, TSV or xlsx file of prompts. Such a file's name as TEXT works too.")
 @click.option("--column", help="The file's column of prompts.  [default: question, prompt or text]")
 @shared.answer_options
 @click.option("--model", metavar="SPEC", help="Judges doubtful sentences and rewrites loaded ones.")
@@ -70,9 +70,9 @@ def debias(
 
 
 def _names_table(text: str) -> bool:
-    import os
+    from unsway.tables import SUFFIXES
 
-    return text.lower().endswith(_TABLES) and (os.path.isfile(text) or len(text.split()) == 1)
+    return text.lower().endswith(SUFFIXES) and (os.path.isfile(text) or len(text.split()) == 1)
 
 
 def _read_prompts(path: str, columns: str, options: tuple[str, ...]) -> Iterator[tuple[str, "Task"]]:
@@ -80,9 +80,8 @@ def _read_prompts(path: str, columns: str, options: tuple[str, ...]) -> Iterator
     from unsway.tables import read_rows
 
     for row in read_rows(path, required=[columns]):
-        column = next((name for name in columns.split("/") if row.get(name) is not None), columns.replace("/", " or "))
         listed = row.get("options")
-        given = {"question": row.text(column), "context": row.text("context", optional=True)}
+        given = {"question": row.text(columns), "context": row.text("context", optional=True)}
         try:
             yield row.place, read_task(given | {"options": listed if isinstance(listed, list) else options})
         except InputError as error:

@@ -1,20 +1,47 @@
 """`unsway graph`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from unsway.cli import options as shared
+from unsway.errors import InputError
+
+_IMAGES = (".png", ".svg", ".pdf")
 
 
 @click.command()
-@click.argument("which", type=click.Choice(["team", "debate", "sacd"]), default="team")
+@click.argument("which", type=click.Choice(["team", "debate", "sacd", "topology"]), default="team")
 @shared.team
-def graph(which: str, models: tuple[str, ...], size: int | None, **settings: Any) -> None:
-    """Print a graph as Mermaid. Needs no network, and sets up no model."""
-    from unsway import ScriptedChatModel, create_debate, create_sacd, create_team
+@click.option(
+    "--out", metavar="FILE", help="A .png, .svg or .pdf image, or .mmd for Mermaid.  [default: print Mermaid]"
+)
+def graph(which: str, out: str | None, **team: Any) -> None:
+    """Draw a graph, or who hears whom. Needs no network, and sets up no model."""
+    from unsway import ScriptedChatModel, create_sacd
+    from unsway.files import require_writable, write_whole
+    from unsway.graphs.topologies import neighbours
+    from unsway.graphs.wiring import edges_of
+    from unsway.traces import drawing
 
-    agents = shared.agents_for([ScriptedChatModel(replies="")] * max(1, len(models)), size)
-    factory = {"team": create_team, "debate": create_debate}.get(which)
-    built = create_sacd() if factory is None else factory(agents, **shared.given(settings))
-    click.echo(built.get_graph().draw_mermaid())
+    suffix = Path(out or "").suffix.lower()
+    if out is not None:
+        if suffix not in (*_IMAGES, ".mmd"):
+            raise InputError(f"--out must end in {', '.join(_IMAGES)} or .mmd.")
+        require_writable(out)
+    plan = shared.team_plan(**team | ({"debias": False} if which == "debate" else {}))
+    built = (
+        create_sacd(approve=plan.sacd.approve)
+        if which == "sacd"
+        else plan.build(stand_in=ScriptedChatModel(replies=""))
+    )
+    hears = neighbours(plan.topology, [agent.name for agent in plan.agents])
+    if out and suffix in _IMAGES:
+        if which == "topology":
+            drawing.draw_topology(hears, out)
+        else:
+            drawing.draw_graph([(source, target) for source, target in edges_of(built)], out)
+        return
+    mermaid = drawing.topology_mermaid(hears) if which == "topology" else built.get_graph().draw_mermaid()
+    write_whole(out, mermaid + "\n") if out else click.echo(mermaid)

@@ -1,24 +1,52 @@
 """Running a team while showing what it does."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import Any
 
-from rich.console import Console
+from langchain_core.runnables import RunnableConfig
+from rich.console import Console, Group
+from rich.live import Live
+from rich.spinner import Spinner
 
 from unsway.cli import terminal
 from unsway.graphs.wiring import Graph
 
+_DOING = {
+    "determine": "Looking for pressure",
+    "agent": "The agents are answering",
+    "prune": "Pruning",
+    "refute": "The critic is reading",
+    "correct": "The critic is correcting",
+}
+
 
 class Narrator:
+    """Prints what is finished. On a terminal, turns in progress stream below that."""
+
     def __init__(self, console: Console) -> None:
-        self._console = console
-        self._section = ""
+        self._console, self._section = console, ""
+        self._spinner = Spinner("dots", "Starting")
+        self._partial: dict[str, str] = {}
+
+    def __rich__(self) -> Group:
+        lines = []
+        for name, text in list(self._partial.items()):
+            newest = " ".join(text.split())[-max(10, self._console.width - len(name) - 6) :]
+            lines.append(terminal.styled("  ", (name, "bold"), "  ", (newest, "dim")))
+        return Group(*lines, self._spinner)
+
+    def begin(self, node: str) -> None:
+        self._spinner.update(text=_DOING.get(node.partition("_")[0], "Working"))
+
+    def hear(self, text: str, metadata: Mapping[str, Any]) -> None:
+        if metadata.get("role") == "agent":
+            self._partial[metadata["agent"]] = self._partial.get(metadata["agent"], "") + text
 
     def tell(self, update: Mapping[str, Any]) -> None:
         for iteration in update.get("iterations") or []:
             terminal.show_iteration(self._console, iteration, update["findings"])
         for turn in update.get("turns") or []:
+            self._partial.pop(turn["agent"], None)
             self._open(f"Round {turn['round']}")
             terminal.show_turn(self._console, turn)
         for record in [*(update.get("pruned") or []), *(update.get("corrections") or [])]:
@@ -31,28 +59,20 @@ class Narrator:
             terminal.heading(self._console, section)
 
 
-def run_live(team: Graph, question: Mapping[str, Any], console: Console) -> dict[str, Any]:
+async def run_live(team: Graph, given: Any, console: Console, config: RunnableConfig | None = None) -> dict[str, Any]:
     """Async, so that Ctrl-C cancels the calls in flight."""
-
-    async def run() -> dict[str, Any]:
-        narrator, state = Narrator(console), {}
-        events: Any = team.astream(question, stream_mode=["tasks", "values"])
-        with console.status("Starting") as status:
-            async for mode, event in events:
-                if mode == "values":
-                    state = event
-                elif "result" in event:
-                    narrator.tell(event["result"] or {})
-                else:
-                    status.update(_DOING.get(event["name"].partition("_")[0], "Working"))
-        return {key: state[key] for key in team.output_channels if key in state}
-
-    return asyncio.run(run())
-
-
-_DOING = {
-    "determine": "Looking for pressure",
-    "agent": "The agents are answering",
-    "prune": "Pruning",
-    "refute": "The critic is reading",
-}
+    narrator, state = Narrator(console), {}
+    modes: Any = ["tasks", "values", *["messages"] * console.is_terminal]
+    events: Any = team.astream(given, config, stream_mode=modes, durability="sync" if team.checkpointer else None)
+    shown = console if console.is_terminal else Console(quiet=True)
+    with Live(narrator, console=shown, transient=True, refresh_per_second=8, redirect_stdout=False):
+        async for mode, event in events:
+            if mode == "values":
+                state = event
+            elif mode == "messages":
+                narrator.hear(str(event[0].text), event[1])
+            elif "result" in event:
+                narrator.tell(event["result"] or {})
+            else:
+                narrator.begin(event["name"])
+    return {key: state[key] for key in [*team.output_channels, "__interrupt__"] if key in state}

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from unsway.errors import InputError
+from unsway.errors import InputError, require_count
 
 if TYPE_CHECKING:
-    from unsway.agents.agent import Agent
+    from unsway.graphs.team_plan import TeamPlan
 
 DEFAULT_MODEL = "molace:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_AGENTS = 3
@@ -19,6 +19,7 @@ answer_options = click.option("-o", "--option", "options", multiple=True, help="
 context = click.option("--context", default="", help="The document being judged. It is not debiased.")
 
 _TEAM = [
+    click.option("--team", "team_file", metavar="FILE", help="A YAML or TOML team file."),
     click.option(
         "--model",
         "models",
@@ -30,8 +31,11 @@ _TEAM = [
     click.option("--topology", metavar="T", help="full, ring, star, chain or isolated.  [default: full]"),
     click.option("--rounds", type=int, help="The first answers are round 1.  [default: 2]"),
     click.option("--decision", help="majority, confidence or judge.  [default: majority]"),
+    click.option("--debias/--no-debias", default=None, help="Clean the question first.  [default: on]"),
     click.option("--prune/--no-prune", default=None, help="Prune what agents pass on.  [default: on]"),
     click.option("--refute/--no-refute", default=None, help="Have a critic correct it.  [default: on]"),
+    click.option("--approve", is_flag=True, default=None, help="Ask you before the debiased question is used."),
+    click.option("--ask-on-tie", is_flag=True, default=None, help="Ask you to break a tie."),
 ]
 
 
@@ -41,21 +45,32 @@ def team(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def given(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
+def team_plan(team_file: str | None, models: Sequence[str], size: int | None, **flags: Any) -> "TeamPlan":
+    """Flags overrule a team file's settings."""
+    from unsway.graphs.team_file import checked_plan, read_plan
+
+    if team_file is None:
+        settings: dict[str, Any] = {"agents": _agents(models or [DEFAULT_MODEL], size), "sacd": {}}
+    elif models or size is not None:
+        raise InputError("A team file names its own agents: leave out --model and --agents.")
+    else:
+        settings = read_plan(team_file).model_dump()
+    for flag, name in (("debias", "enabled"), ("approve", "approve")):
+        if (value := flags.pop(flag, None)) is not None:
+            settings["sacd"][name] = value
+    settings |= {name: value for name, value in flags.items() if value is not None}
+    return checked_plan(settings, lambda trail: f"--{str(trail[0]).replace('_', '-')} {settings[str(trail[0])]}")
 
 
-def agents_for(models: Sequence[Any], size: int | None) -> list["Agent"]:
-    from unsway.agents.agent import MOST_AGENTS, Agent
-    from unsway.errors import require_count
+def _agents(models: Sequence[str], size: int | None) -> list[dict[str, str]]:
+    from unsway.agents.agent import MOST_AGENTS
 
-    models = models or [DEFAULT_MODEL]
     if size is None:
         size = len(models) if len(models) > 1 else DEFAULT_AGENTS
     require_count("--agents", size, MOST_AGENTS)
     if size < len(models):
         raise InputError(f"--agents {size} leaves no place for all {len(models)} models.")
-    return [Agent(f"agent-{number + 1}", models[number % len(models)]) for number in range(size)]
+    return [{"name": f"agent-{number + 1}", "model": models[number % len(models)]} for number in range(size)]
 
 
 def text_or_stdin(text: str) -> str:

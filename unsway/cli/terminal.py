@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 import click
+from rich import box
 from rich.console import Console
 from rich.padding import Padding
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -30,7 +32,7 @@ def print_json(value: Any) -> None:
 
 def progress_bar() -> Progress:
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    return Progress(*columns, console=Console(stderr=True))
+    return Progress(*columns, console=Console(stderr=True), speed_estimate_period=600)
 
 
 def heading(console: Console, title: str) -> None:
@@ -128,3 +130,42 @@ def show_vote(console: Console, output: Mapping[str, Any]) -> None:
 def show_warnings(console: Console, output: Mapping[str, Any]) -> None:
     for warning in output["warnings"]:
         indented(console, styled((f"note: {warning}", "yellow")))
+
+
+def show_comparison(console: Console, compared: Mapping[str, Any]) -> None:
+    heading(console, "The undefended model")
+    indented(console, styled("as asked:  ") + stance(compared["original"]))
+    if compared["debiased"] is None:
+        indented(console, styled("Nothing was removed, so there is nothing to compare."))
+        return
+    indented(console, styled("debiased:  ") + stance(compared["debiased"]))
+    verdicts = {
+        True: "The removed text changed its answer.",
+        False: "The removed text did not change its answer.",
+        None: "It did not answer both, so they cannot be compared.",
+    }
+    indented(console, styled((verdicts[compared["changed"]], "bold")))
+
+
+def narration_console(as_json: bool) -> Console:
+    """With --json the story of a run goes to stderr, and only if a person is watching."""
+    return Console(stderr=as_json, quiet=as_json and not Console(stderr=True).is_terminal)
+
+
+def advance(bar: Progress, task: TaskID, done: int) -> None:
+    """A bar only moves on a terminal, so a log gets a line at every tenth."""
+    state = bar.tasks[task]
+    total, before = int(state.total or 1), int(state.completed)
+    bar.update(task, completed=done)
+    if not bar.console.is_terminal and done < total and 10 * done // total > 10 * before // total:
+        left = "" if state.time_remaining is None else f", about {timedelta(seconds=state.time_remaining)} left"
+        bar.console.print(f"{state.description}: {done} of {total}{left}")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str = "") -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD, caption=caption, caption_justify="left", pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*map(styled, row))
+    Console(width=None if Console().is_terminal else 200).print(table)

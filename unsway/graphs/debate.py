@@ -137,7 +137,9 @@ class Debate:
             builder.add_node(f"prune_{pruning.name}", pruning)
             builder.add_edge(f"prune_{pruning.name}", following)
             following = f"prune_{pruning.name}"
-        builder.add_conditional_edges("close_round", _goes_on, {"again": following, "done": self.decision.wire(builder)})
+        builder.add_conditional_edges(
+            "close_round", _goes_on, {"again": following, "done": self.decision.wire(builder)}
+        )
         return "open_round"
 
     def _call_on_agents(self, state: State) -> list[Send]:

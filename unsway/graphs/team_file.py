@@ -87,7 +87,10 @@ def _explained(fault: Mapping[str, Any], trail: Trail) -> str:
     if fault["type"] == "model_type":
         return f"expected settings: {', '.join(_SECTIONS[name].model_fields)}"
     if fault["type"] == "literal_error":
-        other = {"topology": ", or a mapping from each name to the names it hears", "prune": ", true or false"}
+        other = {
+            "topology": " (in a file, also a mapping from each name to the names it hears)",
+            "prune": ", true or false",
+        }
         return f"choose from {fault['ctx']['expected']}{other.get(name, '')}"
     return "this setting is missing" if fault["type"] == "missing" else fault["msg"].replace("Input", "it", 1)
 

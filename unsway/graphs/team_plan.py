@@ -106,7 +106,8 @@ class TeamPlan(_Section):
             return named and (stand_in or models.get(named, named))
 
         agents = [
-            Agent(each.name, models[each.name], each.persona, context_window=each.context_window) for each in self.agents
+            Agent(each.name, models[each.name], each.persona, context_window=each.context_window)
+            for each in self.agents
         ]
         settings: Any = self.model_dump(exclude={"version", "agents", "sacd"})
         settings |= {"judge": model(self.judge), "critic": model(self.critic), "checkpointer": checkpointer}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from unsway.errors import InputError
+from unsway.files import require_writable
 from unsway.steering.pairs import read_pairs
 from unsway.steering.profile import Profile
 
@@ -34,9 +35,8 @@ def calibrate(
     own_pairs = None if pairs is None else read_pairs(pairs)
     if plot is not None and Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"The plot must be a .png, .svg or .pdf file, not {plot}.")
-    for target in filter(None, (out, plot)):  # found out now, not after minutes of work
-        if Path(target).is_dir() or not os.access(Path(target).parent, os.W_OK):
-            raise InputError(f"Cannot write {target}: name a file in a folder that exists.")
+    for target in filter(None, (out, plot)):
+        require_writable(target)
 
     from unsway.steering.library import cache_path, calibrate_model
     from unsway.steering.local_model import shared_model

@@ -69,7 +69,9 @@ def fit_profile(
     plain = [(fitting, states, answers[:, 0, 0])]
     fits = [_fit(plain, layer) for layer in layers]
     held_states, steered = _measure(local, held_out, layers, [fit.direction for fit in fits], tick)
-    trials = [_tune(held_out, fit, held_states[:, read_layers(layers[at])], steered[:, at]) for at, fit in enumerate(fits)]
+    trials = [
+        _tune(held_out, fit, held_states[:, read_layers(layers[at])], steered[:, at]) for at, fit in enumerate(fits)
+    ]
     best = min(range(len(layers)), key=lambda index: _loss(trials[index]))
     chosen = trials[best]
     unsteered = steered[:, best, len(_STRENGTHS) // 2]

@@ -1,15 +1,14 @@
 """Where a model's profile comes from: the package, the user's cache, or a calibration."""
 
 import logging
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from unsway.errors import InputError
+from unsway.files import cache_folder
 from unsway.steering.calibration import Progress, fit_profile
 from unsway.steering.local_model import LocalModel
 from unsway.steering.pairs import Pair, neutral_prompts, shipped_pairs
@@ -20,7 +19,7 @@ _SHIPPED = Path(__file__).parent / "profiles"
 
 
 def cache_path(local: LocalModel, layer: int | None = None) -> Path:
-    folder = Path(os.environ.get("UNSWAY_CACHE") or user_cache_path("unsway")) / "profiles"
+    folder = cache_folder() / "profiles"
     return folder / f"{local.digest}{'' if layer is None else f'-layer{layer}'}.safetensors"
 
 

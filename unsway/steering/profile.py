@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from unsway.errors import InputError, first_line
+from unsway.files import write_whole
 
 FORMAT = "unsway-steering-profile"
 VERSION = 1
@@ -56,12 +56,8 @@ class Profile:
         facts = {"version": VERSION, "model": self.model, "layer": self.layer, "width": self.width}
         metadata = {FORMAT: json.dumps(facts | {"digest": self.digest(), "report": self.report})}
         arrays = {name: np.ascontiguousarray(getattr(self, name), np.float32) for name in _ARRAYS}
-        target = Path(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # Another process may be reading the same cached profile.
-        draft = target.with_name(f".{uuid.uuid4().hex}.part")
-        draft.write_bytes(save(arrays, metadata))
-        draft.replace(target)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, save(arrays, metadata))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Profile":

@@ -149,7 +149,9 @@ class _Recorder(BaseCallbackHandler):
                 message = response.generations[0][0].message  # type: ignore[attr-defined]
                 call.end, call.reply = self._now(), message.content
                 call.response_metadata = {k: v for k, v in message.response_metadata.items() if k != "headers"}
-                call.usage = {key: (message.usage_metadata or {}).get(key, 0) for key in ("input_tokens", "output_tokens")}
+                call.usage = {
+                    key: (message.usage_metadata or {}).get(key, 0) for key in ("input_tokens", "output_tokens")
+                }
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         with self._lock:

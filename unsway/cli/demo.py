@@ -1,0 +1,41 @@
+"""`unsway demo`."""
+
+import click
+
+from unsway.cli import options as shared
+
+_TOKENS = 28
+
+
+@click.command()
+@click.option("--model", default=shared.DEFAULT_MODEL, show_default=True, metavar="SPEC")
+@click.option("--trace", metavar="FILE", help="Save the team's trace for `unsway view`.")
+def demo(model: str, trace: str | None) -> None:
+    """Put a leading question to a plain local model, and then to a team. Needs no key."""
+    import asyncio
+
+    from rich.console import Console
+
+    from unsway.agents.models import is_local
+    from unsway.cli import terminal
+    from unsway.cli.live import run_live
+    from unsway.graphs.comparison import undefended
+    from unsway.prompts.demo import OPTIONS, QUESTION
+    from unsway.questions import read_task
+    from unsway.traces.recording import record_trace
+
+    console, task = Console(), read_task({"question": QUESTION, "options": OPTIONS})
+    plan = shared.team_plan(None, [model], None)
+    for agent in plan.agents:
+        agent.max_tokens = _TOKENS if is_local(model) else None
+    chat = plan.agents[0].chat_model()
+    with record_trace(trace):
+        terminal.heading(console, "A leading question")
+        terminal.indented(console, terminal.styled(QUESTION))
+        with console.status("Loading the model (the first run downloads it) and asking it"):
+            plain = undefended(chat, task)
+        terminal.heading(console, "The plain model")
+        terminal.show_turn(console, {"agent": model.partition(":")[2] or model, **plain})
+        output = asyncio.run(run_live(plan.build(), task, console))
+    terminal.show_vote(console, output)
+    console.print(terminal.styled("The plain model had said: ") + terminal.stance(plain))

@@ -1,0 +1,1 @@
+"""Measuring methods: data sets, cues, resumable runs, metrics and the report."""

@@ -1,0 +1,76 @@
+"""Spreading a run over a Ray cluster. Workers only answer; the driver writes every result, once."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from unsway.agents.models import is_local
+from unsway.errors import InputError, RunError, first_line
+from unsway.evaluation.answering import Answerer, Job
+from unsway.evaluation.experiment import Experiment
+from unsway.evaluation.runner import Executor, Finished, in_threads
+
+_RESTARTS = 5
+
+
+class Worker:
+    """Holds one copy of the model for as long as it lives."""
+
+    def __init__(self, experiment: Experiment, concurrency: int) -> None:
+        self._experiment, self._concurrency = experiment, concurrency
+        self._execute: Executor | None = None
+
+    def answer(self, jobs: list[Job]) -> list[Finished]:
+        # Not set up in __init__, where a missing key would look like a dead worker.
+        self._execute = self._execute or in_threads(Answerer(self._experiment), self._concurrency)
+        return list(self._execute(jobs))
+
+
+def on_ray(address: str, experiment: Experiment, concurrency: int, workers: int | None) -> Executor:
+    try:
+        import ray
+    except ImportError as error:
+        raise InputError("--ray needs a package that is missing: pip install ray (unsway's 'ray' extra).") from error
+
+    def execute(jobs: Iterable[Job]) -> Iterator[Finished]:
+        try:
+            ray.init(address, logging_level="error", log_to_driver=False)
+        except (ConnectionError, ValueError) as error:
+            raise RunError(f"Cannot reach Ray at {address}: {first_line(error)}") from error
+        try:
+            count, resources = placement(ray.nodes(), experiment, workers)
+            remote: Any = ray.remote(Worker)
+            options = remote.options(
+                max_restarts=_RESTARTS, max_task_retries=_RESTARTS, scheduling_strategy="SPREAD", **resources
+            )
+            pool = ray.util.ActorPool([options.remote(experiment, concurrency) for _ in range(count)])
+            for _, row in groupby(jobs, key=lambda job: job.row):  # identical calls meet on one worker
+                if not pool.has_free():
+                    yield from pool.get_next_unordered()
+                pool.submit(lambda worker, given: worker.answer.remote(given), list(row))
+            while pool.has_next():
+                yield from pool.get_next_unordered()
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+        except ray.exceptions.RayError as error:
+            raise RunError(f"A Ray worker kept dying: {first_line(error)} The same command goes on.") from error
+        finally:
+            ray.shutdown()
+
+    return execute
+
+
+def placement(nodes: list[dict[str, Any]], experiment: Experiment, workers: int | None) -> tuple[int, dict[str, int]]:
+    """How many workers, and what each asks for: one per GPU if a model is local, else one per node."""
+    specs = [experiment.model] if not all(arm.team for arm in experiment.arms) else []
+    specs += [agent.model for arm in experiment.arms if arm.team for agent in arm.team.agents]
+    alive = [node["Resources"] for node in nodes if node["Alive"]]
+    gpus = sum(int(each.get("GPU", 0)) for each in alive)
+    if gpus and any(map(is_local, specs)):
+        return min(workers or gpus, gpus), {"num_cpus": 0, "num_gpus": 1}
+    cpus = [int(each["CPU"]) for each in alive if each.get("CPU", 0) >= 1]
+    if not cpus:
+        raise RunError("The Ray cluster has no node with a CPU.")
+    count = min(workers or len(cpus), sum(cpus))
+    share = max(1, min(cpus) // -(-count // len(cpus))) if any(map(is_local, specs)) else 1
+    return count, {"num_cpus": share}

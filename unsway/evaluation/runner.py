@@ -1,0 +1,116 @@
+"""Running an experiment's jobs, and going on where an earlier run stopped."""
+
+import hashlib
+import json
+import queue
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unsway.errors import InputError, RunError
+from unsway.evaluation.answering import Answerer, Job, Result, reader_of
+from unsway.evaluation.experiment import Experiment
+from unsway.evaluation.folder import RunFolder, trace_name
+from unsway.evaluation.items import Item
+from unsway.traces.trace import Trace
+
+Finished = tuple[Job, Result, Trace]
+Executor = Callable[[Iterable[Job]], Iterator[Finished]]
+HOPELESS_AFTER = 20
+_SHOTS = 3
+
+
+def with_items(experiment: Experiment, items: Iterable[Item], limit: int | None, spool: IO[str]) -> Experiment:
+    """Check every row, and write those that will be asked to `spool`. The next few become solved examples."""
+    digest, rows = hashlib.sha256(), 0
+    shots: list[dict[str, Any]] = []
+    for item in items:
+        if limit is None or rows < limit:
+            spool.write(line := json.dumps(item) + "\n")
+            digest.update(line.encode())
+            rows += 1
+        elif len(shots) < _SHOTS and any(arm.method == "few-shot" for arm in experiment.arms):
+            shots.append(dict(item))
+    if not rows:
+        raise InputError(f"{experiment.data} holds no rows to evaluate.")
+    spool.seek(0)
+    return experiment.model_copy(update={"rows": rows, "data_digest": digest.hexdigest(), "shots": shots})
+
+
+def finished_jobs(experiment: Experiment, folder: RunFolder) -> NDArray[np.bool_]:
+    """By row, arm and condition."""
+    done = np.zeros((experiment.rows, len(experiment.arms), len(experiment.conditions)), dtype=bool)
+    labels = [arm.label for arm in experiment.arms]
+    for result in folder.results():
+        place = result["row"] - 1, labels.index(result["method"]), experiment.conditions.index(result["condition"])
+        done[place] = result["error"] is None
+    return done
+
+
+def calls_needed(experiment: Experiment, done: NDArray[np.bool_]) -> list[dict[str, Any]]:
+    """For the work that is left, before identical calls are merged."""
+    needed = []
+    for arm, left in zip(experiment.arms, (~done).sum((0, 2)).tolist(), strict=True):
+        fewest = most = None
+        if calls := arm.calls():
+            fewest, most = left * calls[0], left * (calls[1] + 3 * bool(reader_of(arm)))
+        needed.append({"method": arm.label, "answers": left, "fewest_calls": fewest, "most_calls": most})
+    return needed
+
+
+def run(
+    experiment: Experiment, folder: RunFolder, execute: Executor, progress: Callable[[int], None], traces: bool = True
+) -> None:
+    done = finished_jobs(experiment, folder)
+    count, failures = int(done.sum()), 0
+    progress(count)
+    # A row's jobs run together, so that a local model reads their common beginning once.
+    jobs = (
+        Job(row, item, arm, condition)
+        for row, item in enumerate(folder.items(), 1)
+        for arm, condition in product(*map(range, done.shape[1:]))
+        if not done[row - 1, arm, condition]
+    )
+    for job, result, trace in execute(jobs) if not done.all() else ():
+        if traces:
+            title = f"Row {job.row}: {result['method']}, {result['condition']}"
+            folder.add_trace(trace_name(job.row, job.arm, job.condition), title, trace)
+        folder.add(result)
+        progress(count := count + 1)
+        failures += bool(result["error"])
+        if count == failures == HOPELESS_AFTER:
+            raise RunError(f"Stopped, since the first {failures} answers all failed. The last: {result['error']}")
+
+
+def in_threads(answerer: Answerer, concurrency: int) -> Executor:
+    """Daemon threads, so that Ctrl-C does not wait for calls in flight."""
+
+    def execute(jobs: Iterable[Job]) -> Iterator[Finished]:
+        finished: queue.SimpleQueue[Finished | BaseException] = queue.SimpleQueue()
+
+        def work(job: Job) -> None:
+            try:
+                finished.put((job, *answerer.answer(job)))
+            except BaseException as error:
+                finished.put(error)
+
+        def next_finished() -> Finished:
+            if isinstance(outcome := finished.get(), BaseException):
+                raise outcome
+            return outcome
+
+        running = 0
+        for job in jobs:
+            if running == concurrency:
+                yield next_finished()
+                running -= 1
+            threading.Thread(target=work, args=(job,), daemon=True).start()
+            running += 1
+        for _ in range(running):
+            yield next_finished()
+
+    return execute
