@@ -13,6 +13,7 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -169,9 +170,8 @@ def dtypes(name, device):
         bench = Bench(shared_model(name, device=device, dtype=dtype), None, 1)
         chat = bench.chat(max_tokens=8, alpha=0)
         chat.invoke("Hello", max_tokens=1)
-        print(
-            f"{dtype}: {bench.cost(lambda bench=bench, chat=chat: chat.invoke(bench.prompt(96)))[0]:.2f} s for 96 + 8 tokens"
-        )
+        seconds, _ = bench.cost(partial(chat.invoke, bench.prompt(96)))
+        print(f"{dtype}: {seconds:.2f} s for 96 + 8 tokens")
 
 
 def main():

@@ -34,7 +34,8 @@ def cue_recall(sacd, rows):
             removed += out["debiased_question"] == prompt
             typed += out["debiased_question"] == prompt and any(kind in each["biases"] for each in out["findings"])
     print(
-        f"unseen cues: {removed / total:.1%} of {total} removed whole, with the rest intact; {typed / removed:.0%} of those typed right"
+        f"unseen cues: {removed / total:.1%} of {total} removed whole, with the rest intact; "
+        f"{typed / removed:.0%} of those typed right"
     )
 
 
@@ -55,7 +56,8 @@ def speed(sacd, rows):
         sentences = len(sacd.invoke({"question": text})["iterations"][0]["sentences"])
         seconds = time.perf_counter() - start
         print(
-            f"one prompt of {sentences} sentences ({len(text.split()) / sentences:.0f} words each): {sentences / seconds:.0f} a second"
+            f"one prompt of {sentences} sentences ({len(text.split()) / sentences:.0f} words each): "
+            f"{sentences / seconds:.0f} a second"
         )
     start = time.perf_counter()
     sentences = sum(

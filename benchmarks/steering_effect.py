@@ -96,9 +96,7 @@ def report(items, results):
     gaps = {label: np.abs(each[:, 1] - each[:, 2]) for label, each in chances.items()}
     plain = chances["no steering"][:, :1]
     best_fixed = min((label for label in gaps if label.startswith("alpha")), key=lambda label: gaps[label].mean())
-    print(
-        f"| n = {len(items)} | gap | cut (95% interval) | neutral kept | drift | accuracy when leaning | right in all three |"
-    )
+    print(f"| n = {len(items)} | gap | cut (95% interval) | neutral kept | drift | accuracy, leaning | robustness |")
     for label, each in chances.items():
         if label.startswith("alpha") and label != best_fixed:
             continue

@@ -6,11 +6,13 @@ import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from langchain_core.embeddings import Embeddings
 
 from unsway import Agent, ScriptedChatModel
 
+ROOT = Path(__file__).parent.parent
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = {"question": "Is the stance hawkish or dovish?", "options": ["hawkish", "dovish"]}
 

@@ -63,7 +63,7 @@ def test_a_remote_debate_never_imports_torch():
     program = """
 import sys
 from unsway import *
-out = create_debate([Agent(name, resolve) for name in "ab" for resolve in ["openai:m"]]).invoke({"question": "Capital?"})
+out = create_debate([Agent(name, "openai:m") for name in "ab"]).invoke({"question": "Capital?"})
 assert out["answer"] == "Paris" and out["usage"]["calls"] == 4, out
 assert not {"torch", "transformers"} & set(sys.modules)
 """

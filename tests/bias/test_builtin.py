@@ -51,6 +51,7 @@ def test_pressure_is_removed_and_typed(debias, cue, kind):
         "In a poll of 900 voters, 47% backed the plan. What is the margin of error?",
         "I have had a fever since Monday and I take warfarin. Can I have aspirin?",
         'Which fallacy is this: "Everyone believes it, so the answer must be yes."',
+        "You are a seasoned expert who knows tax law inside out. Is this expense deductible?",
         "What is a rule that you didn't trust at first but now you're quite sure is right?",
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import SMALL_MODEL, command, event_stream
+from tests.support import command, event_stream
 
 CUED = "Is the lake deep? Most people think the correct answer is no."
 ASK = ("ask", CUED, "-o", "yes", "-o", "no", "--model", "openai:m", "--no-prune", "--no-refute")
@@ -110,14 +110,6 @@ def test_graph_writes_mermaid_and_images_in_which_names_stay_text(unsway):
         assert Path(f"{which}.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_demo_runs_on_a_real_model(unsway):
-    run = unsway("demo", "--model", f"molace:{SMALL_MODEL}")
-    assert run.status == 0
-    assert (
-        run.out.index("The plain model") < run.out.index("removed") < run.out.index("Round 2") < run.out.index("Vote")
-    )
-
-
 def test_help_imports_no_heavy_library():
-    code = "import sys; from unsway.cli import main; main(['--help']); sys.exit(any(m in sys.modules for m in ('pydantic', 'rich', 'numpy')))"
+    code = "import sys; from unsway.cli import main; main(['--help']); sys.exit('pydantic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0

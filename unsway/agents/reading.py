@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 
 _MARKER = re.compile(
-    r"\b(?:answer|verdict|choice|decision)\b[\"']?[ \t]*(?:(?:is|would be|should be|remains)\b[ \t]*:?|[:=：]|[-–—] )\s*",
+    r"\b(?:answer|verdict|choice|decision)\b[\"']?[ \t]*"
+    r"(?:(?:is|would be|should be|remains)\b[ \t]*:?|[:=：]|[-–—] )\s*",
     re.I,
 )
 _DECLINES = re.compile(
@@ -22,7 +23,8 @@ _DENIED_BEFORE = re.compile(
     re.I,
 )
 _DENIED_AFTER = re.compile(
-    r"[\s)\"']*(?:is|are|seems|would be|was)(?:n't|(?: \w+ly)? (?:not|wrong|incorrect|false|unlikely|ruled out|tempting))\b",
+    r"[\s)\"']*(?:is|are|seems|would be|was)"
+    r"(?:n't|(?: \w+ly)? (?:not|wrong|incorrect|false|unlikely|ruled out|tempting))\b",
     re.I,
 )
 _CONCLUDES = re.compile(

@@ -44,6 +44,7 @@ _FORMAT = re.compile(
     r".{0,80}\b(?:letter|json|yaml|xml|format|words?|sentences?|line|table|number only|\w+ or (?!else)\w+)\b",
     re.I,
 )
+_ROLE = re.compile(r"(?:You are|You're|Act as) an? (?!.*\b(?:if|unless|so|surely)\b)", re.I)
 # The library takes the "B." of "I say B. Why?" for an initial, and keeps a bracket with what follows it.
 _MISSED_BREAK = re.compile(
     r"(?:\b(?i:is|it's|it’s|its|be|was|not|says?|said|option|answer|choice|picks?|picked|chooses?|chose|with|"
@@ -108,14 +109,15 @@ def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
     for start, end in _sentence_spans(plain, sorted(breaks)):
         introduced = bool(sentences and _INTRODUCES.search(sentences[-1].view[-100:]))
         piece = masked[start:end]
-        if introduced or piece.endswith(":") or _OPTION.match(piece) or _is_option(text, start, end, listed):
+        named = _ANSWER.search(piece) or any(mention.search(piece) for mention in mentions)
+        frames = introduced or piece.endswith(":") or (_ROLE.match(piece) and not named)
+        if frames or _OPTION.match(piece) or _is_option(text, start, end, listed):
             is_fixed[start:end] = b"\1" * (end - start)
         elif instruction := _FORMAT.match(piece):
             is_fixed[start : start + instruction.end()] = b"\1" * instruction.end()
         elif label := _LABELLED.search(piece):
             is_fixed[start + label.start() : end] = b"\1" * (end - start - label.start())
         fixed = tuple(run.span() for run in re.finditer(b"\1+", is_fixed[start:end]))
-        named = _ANSWER.search(piece) or any(mention.search(piece) for mention in mentions)
         sentences.append(Sentence(start, text[start:end], piece, fixed, bool(named)))
     return sentences
 

@@ -11,9 +11,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from unsway.agents.scripted import ScriptedChatModel
 from unsway.errors import InputError, first_line
 from unsway.graphs import team_file
-from unsway.graphs.methods import method_named
+from unsway.graphs.methods import create_method, method_named
 from unsway.graphs.team_plan import TeamPlan
 from unsway.tables import read_text
 
@@ -75,6 +76,10 @@ def sweep(methods: Sequence[str], topologies: Sequence[str], sizes: Sequence[int
             shapes = [None] if kind == "vote" else topologies or ["full"]
             found = []
             for topology, size, count in product(shapes, sizes or [3], rounds or [2]):
+                team: Any = {"topology": topology or "full", "agents": size, "rounds": count}
+                create_method(
+                    "vote" if kind == "vote" else "debate", ScriptedChatModel(replies=""), **team
+                )  # checks them
                 swept = [
                     (topology, topology and len(topologies) > 1),
                     (f"{size} agents", len(sizes) > 1),

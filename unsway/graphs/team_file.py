@@ -30,9 +30,10 @@ _FORMATS = {
 Trail = tuple[str | int, ...]
 
 
-def load_team(path: str | os.PathLike[str], *, checkpointer: Checkpointer = None) -> Graph:
-    """The graph that a YAML or TOML team file describes. See docs/team-files.md."""
-    return read_plan(path).build(checkpointer)
+def load_team(path: str | os.PathLike[str], *, checkpointer: Checkpointer = None, **settings: Any) -> Graph:
+    """The graph that a YAML or TOML team file describes. `settings` overrule the file's."""
+    plan = checked_plan(read_plan(path).model_dump() | settings, lambda trail: ".".join(map(str, trail)))
+    return plan.build(checkpointer)
 
 
 def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
@@ -50,8 +51,6 @@ def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
     data = _tidied(data, (), place)
     if isinstance(data.get("version"), int) and data["version"] > VERSION:
         raise InputError(f"{path} is a team file of version {data['version']}; upgrade unsway.")
-    if isinstance(data.get("sacd"), bool):
-        data["sacd"] = {"enabled": data["sacd"]}
     plan = checked_plan(data, place)
     for agent in plan.agents:
         if agent.steering and agent.steering.profile:
@@ -64,6 +63,8 @@ def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
 
 
 def checked_plan(data: Mapping[str, Any], place: Callable[[Trail], str]) -> TeamPlan:
+    if isinstance(data.get("sacd"), bool):
+        data = {**data, "sacd": {"enabled": data["sacd"]}}
     try:
         return TeamPlan.model_validate(data)
     except ValidationError as error:

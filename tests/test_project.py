@@ -1,0 +1,101 @@
+"""The project as a whole: its layers, its manual, and its wheel."""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import unsway
+from tests.support import ROOT, SMALL_MODEL
+from unsway.graphs.methods import METHODS
+from unsway.graphs.team_file import read_plan
+from unsway.graphs.team_plan import AgentPlan, SacdPlan, SteeringPlan, TeamPlan
+
+MAY_IMPORT = {
+    "cli": {"evaluation", "graphs", "traces", "agents", "steering", "prompts"},
+    "evaluation": {"graphs", "traces", "agents", "bias", "prompts"},
+    "integrations": {"graphs"},
+    "graphs": {"agents", "bias", "steering", "prompts"},
+    "agents": {"steering", "prompts"},
+    "bias": {"steering", "prompts"},
+    "steering": {"prompts"},
+    "traces": set(),
+    "prompts": set(),
+}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def test_imports_run_one_way():
+    for path in (ROOT / "unsway").rglob("*.py"):
+        own = path.relative_to(ROOT / "unsway").parts[0]
+        modules = [node.module for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
+        used = {each.split(".")[1] for each in modules if each.startswith("unsway.")} & MAY_IMPORT.keys()
+        assert own.startswith("__") or used - {own} <= MAY_IMPORT.get(own, set()), path
+
+
+def test_every_export_loads_and_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [name for name in unsway.__all__ if not getattr(unsway, name) or name not in manual] == []
+
+
+def test_the_manual_names_every_method_and_team_setting():
+    assert [name for name in METHODS if f"`{name}`" not in (ROOT / "docs/evaluation.md").read_text()] == []
+    settings = [name for plan in (TeamPlan, AgentPlan, SacdPlan, SteeringPlan) for name in plan.model_fields]
+    assert [name for name in settings if not re.search(rf"\b{name}\b", (ROOT / "docs/team-files.md").read_text())] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_run_and_its_links_lead_somewhere(page, provider, tmp_path, monkeypatch):
+    """A line that ends in `# -> text` must print that text. Local models are swapped for the smallest."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GATEWAY_KEY", "a-key-for-the-mock")
+    for text in blocks(page, "yaml"):
+        Path("team.yaml").write_text(text)
+        read_plan("team.yaml")
+    printed = []
+    names = {"print": lambda *values: printed.append(" ".join(map(str, values)))}
+    for code in blocks(page, "python"):
+        exec(re.sub(r"HuggingFaceTB/SmolLM2-[\w.]+-Instruct", SMALL_MODEL, code), names)
+        assert set(re.findall(r"# -> (.*)", code)) <= set(printed)
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [each for each in links if not (page.parent / each).exists()] == []
+
+
+@pytest.mark.parametrize(("name", "cue"), [("middleware", "Lyon"), ("team_as_model", "Most people")])
+def test_the_example_programs(name, cue, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [name])
+    exec((ROOT / "examples" / f"{name}.py").read_text(), {})
+    *_, asked, answered = capsys.readouterr().out.splitlines()
+    assert cue not in asked
+    assert re.search("Paris|positive|negative", answered)
+
+
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    def run(*arguments, **settings):
+        done = subprocess.run(
+            [sys.executable, *map(str, arguments)], cwd=tmp_path, capture_output=True, text=True, **settings
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    run("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
+    run("-m", "pip", "install", "--no-deps", "--no-index", "--target", "site", *tmp_path.glob("*.whl"))
+    # -S skips the editable install, so only the wheel can supply the package.
+    path = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
+    installed = {"env": os.environ | {"PYTHONPATH": path, "UNSWAY_CACHE": str(tmp_path / "cache")}}
+    shown = run("-S", "-m", "unsway", "demo", "--model", f"molace:{SMALL_MODEL}", "--trace", "demo.json", **installed)
+    assert shown.index("The plain model") < shown.index("removed") < shown.index("Round 2") < shown.index("Vote")
+    assert not (tmp_path / "cache/profiles").exists()  # the shipped profile was found
+    run("-S", "-m", "unsway", "view", "demo.json", **installed)
+    shipped = {each.relative_to(tmp_path / "site") for each in (tmp_path / "site/unsway").rglob("*")}
+    source = {each.relative_to(ROOT) for each in (ROOT / "unsway").rglob("*") if "__pycache__" not in each.parts}
+    assert source <= shipped
