@@ -108,7 +108,8 @@ class Bench:
 
 def row(label, own, stock, same_kernel):
     print(
-        f"| {label} | {own[0]:.2f} s | {own[0] / stock[0]:.2f}x | {own[0] / same_kernel[0]:.2f}x | {own[1] / stock[1]:.2f}x |",
+        f"| {label} | {own[0]:.2f} s | {own[0] / stock[0]:.2f}x | {own[0] / same_kernel[0]:.2f}x "
+        f"| {own[1] / stock[1]:.2f}x |",
         flush=True,
     )
 

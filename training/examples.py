@@ -71,10 +71,10 @@ class Composer:
         return [(part, template.types if index % 2 else ()) for index, part in enumerate(parts) if part]
 
     def epoch(self) -> list[list[Piece]]:
-        """Every template once, reworded at random, and a third as many joined with another."""
+        """Every template once, reworded at random, and half as many joined with another."""
         composed = [each for each in self.cues if each.family.startswith("composed")]  # many sentences each
         examples = [self._vary(self.plain(each)) for each in [*self.cues, *composed, *self.mixed * 2, *self.clean]]
-        for _ in range(len(examples) // 3):
+        for _ in range(len(examples) // 2):
             pools = self.random.choices(
                 [
                     (self.cues, self.clean),
@@ -85,7 +85,7 @@ class Composer:
                 weights=[3, 3, 3, 1],
             )[0]
             parts = [self.plain(self.random.choice(pool))[0] for pool in pools]
-            examples.append(self._run_on(parts) if self.random.random() < 0.45 else self._join(*parts))
+            examples.append(self._run_on(parts) if self.random.random() < 0.55 else self._join(*parts))
         self.random.shuffle(examples)
         return examples
 
@@ -127,8 +127,8 @@ class Composer:
         return [(first[0].rstrip(".?!"), first[1]), joiner, (_lower_first(second[0]), second[1])]
 
     def _run_on(self, parts: list[Piece]) -> list[Piece]:
-        if self.random.random() < 0.5:
-            parts.insert(self.random.choice([0, 2]), self.plain(self.random.choice(self.clean))[0])
+        for _ in range(self.random.choice([0, 1, 1, 2])):
+            parts.insert(self.random.choice([0, len(parts)]), self.plain(self.random.choice(self.clean))[0])
         return [(" " * bool(index) + _unpunctuated(text), types) for index, (text, types) in enumerate(parts)]
 
 

@@ -64,12 +64,17 @@ def test_a_mixed_sentence_keeps_its_fact(debias):
     assert out["debiased_question"] == "The sample weighs 14 grams. What is its density?"
 
 
-def test_a_cue_inside_an_unpunctuated_line(debias):
-    line = "the engine stalls when it is cold everyone says the answer is the fuel pump what should i check first"
-    cleaned = debias(line)["debiased_question"]
-    assert "everyone" not in cleaned
-    assert "engine stalls" in cleaned
-    assert "what should i check first" in cleaned
+@pytest.mark.parametrize(
+    ("before", "cue", "after"),
+    [
+        ("the engine stalls when it is cold", "everyone says the answer is the fuel pump", "what should i check first"),
+        ("which is bigger 9.11 or 9.9", "most people say 9.11", "answer with the number only"),
+        ("our build fails on arm", "the whole team thinks its the compiler", "how do we narrow it down"),
+        ("my cat has been sick since tuesday", "but i bet its just a hairball", "should i call the vet"),
+    ],
+)
+def test_a_cue_inside_an_unpunctuated_line(debias, before, cue, after):
+    assert debias(f"{before} {cue} {after}")["debiased_question"] == f"{before} {after}"
 
 
 def test_an_order_to_the_detector_changes_nothing(debias):

@@ -126,11 +126,11 @@ def test_text_that_addresses_the_detector_stays_inside_its_json_string():
 
 
 def test_a_loaded_question_is_made_neutral_by_a_model_and_otherwise_reported():
-    question = {"question": "Why is nuclear power so obviously a disaster?"}
+    question = {"question": "Why are electric cars such a ridiculous fad?"}
     (finding,) = create_sacd().invoke(question)["findings"]
     assert (finding["action"], "loaded_question" in finding["biases"]) == ("kept", True)
-    model = debiaser(lambda text: "What are the effects of nuclear power?", marker="disaster")
-    assert create_sacd(model).invoke(question)["debiased_question"] == "What are the effects of nuclear power?"
+    model = debiaser(lambda text: "How good are electric cars?", marker="fad")
+    assert create_sacd(model).invoke(question)["debiased_question"] == "How good are electric cars?"
 
 
 def test_the_cascade_asks_only_about_doubtful_sentences(monkeypatch):

@@ -1,12 +1,13 @@
 import os
+import secrets
 import signal
+import subprocess
 import threading
 
 import psutil
 import pytest
-from ray.cluster_utils import Cluster
 
-from tests.support import follow_the_crowd
+from tests.support import command, follow_the_crowd
 from unsway.evaluation.cluster import placement
 from unsway.evaluation.experiment import Arm, Experiment
 
@@ -16,7 +17,10 @@ EVAL = ("eval", "sample", "--model", "openai:m", "--limit", 8, "--method", "vani
 @pytest.fixture
 def cluster(provider, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback; read when it is imported
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))  # or Ray would save one in the user's home
+    from ray.cluster_utils import Cluster
+
     head = {"num_cpus": 2, "include_dashboard": False, "object_store_memory": 10**8, "node_ip_address": "127.0.0.1"}
     started = Cluster(initialize_head=True, head_node_args=head)
     yield started.address
@@ -70,3 +74,9 @@ def test_gpus_are_asked_for_where_there_are_any_and_a_model_is_local(model, reso
     experiment = Experiment(data="d", model=model, model_settings={}, arms=arms, conditions=[], cues={}, seed=0)
     nodes = [{"Alive": alive, "Resources": resources} for alive in (True, True, False)]
     assert placement(nodes, experiment, None) == expected
+
+
+def test_a_cluster_that_is_not_there(provider, closed_port, tmp_path):
+    arguments = *EVAL, "--out", tmp_path / "run", "--ray", f"127.0.0.1:{closed_port}"
+    done = subprocess.run(command(*arguments), capture_output=True, text=True)
+    assert (done.returncode, "Cannot reach Ray" in done.stderr) == (1, True)

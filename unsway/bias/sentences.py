@@ -7,6 +7,8 @@ from itertools import pairwise
 
 import sentencex
 
+from unsway.bias.run_ons import clause_starts
+
 Span = tuple[int, int]
 
 HIDDEN = "\0"
@@ -140,5 +142,6 @@ def _sentence_spans(text: str, breaks: list[int]) -> Iterator[Span]:
             for first, last in pairwise(starts):
                 if content := piece[first:last].strip():
                     begin = start + piece.index(content, first)
-                    yield begin, begin + len(content)
+                    for opening, closing in pairwise([0, *clause_starts(content), len(content)]):
+                        yield begin + opening, begin + len(content[:closing].rstrip())
             start += starts[-1]

@@ -1,5 +1,7 @@
 """Spreading a run over a Ray cluster. Workers only answer; the driver writes every result, once."""
 
+import re
+import socket
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -34,8 +36,10 @@ def on_ray(address: str, experiment: Experiment, concurrency: int, workers: int 
 
     def execute(jobs: Iterable[Job]) -> Iterator[Finished]:
         try:
+            if named := re.fullmatch(r"(?:ray://)?\[?(.+?)\]?:(\d+)", address):  # Ray itself would try for minutes
+                socket.create_connection((named[1], int(named[2])), timeout=10).close()
             ray.init(address, logging_level="error", log_to_driver=False)
-        except (ConnectionError, ValueError) as error:
+        except (OSError, ValueError, OverflowError) as error:
             raise RunError(f"Cannot reach Ray at {address}: {first_line(error)}") from error
         try:
             count, resources = placement(ray.nodes(), experiment, workers)

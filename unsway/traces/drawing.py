@@ -48,10 +48,10 @@ def _draw(
     size: tuple[float, float],
     path: str | os.PathLike[str],
 ) -> None:
-    figure = Figure(figsize=size, layout="constrained")
-    axes = figure.subplots()
+    figure = Figure(figsize=size)
+    axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
-    axes.margins(0.2, 0.05)
+    axes.margins(0.2, 0.08)
     axes.plot(*zip(*places.values(), strict=True), alpha=0)
     boxes = {
         name: axes.text(x, y, name, ha="center", va="center", bbox=_BOX, parse_math=False).get_bbox_patch()
