@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +38,7 @@ class Debater(RoutedAgent):
         return Text((await self.client.create([UserMessage(content=message.text, source="user")])).content)
 
 
+@asynccontextmanager
 async def on_autogen(url, agents, rounds):
     abilities = dict.fromkeys(["vision", "function_calling", "json_output", "structured_output"], False)
     client = OpenAIChatCompletionClient(model="m", base_url=url, api_key="none", model_info=abilities | {"family": "x"})
@@ -53,7 +55,8 @@ async def on_autogen(url, agents, rounds):
             )
         return Counter(each.text[-1] for each in said).most_common(1)
 
-    return debate
+    yield debate
+    await runtime.stop()
 
 
 def on_unsway(url, agents, rounds, **settings):
@@ -85,7 +88,8 @@ async def debates(url):
     for agents, rounds, at_once, repeats in ((4, 3, 1, 9), (4, 3, 200, 1), (40, 3, 1, 3), (4, 30, 1, 1)):
         graph, floor = on_unsway(url, agents, rounds), rounds * LATENCY
         ours = await seconds(lambda graph=graph: graph.ainvoke(QUESTION), at_once, repeats)
-        theirs = await seconds(await on_autogen(url, agents, rounds), at_once, repeats)
+        async with on_autogen(url, agents, rounds) as debate:
+            theirs = await seconds(debate, at_once, repeats)
         size = f"{await checkpoint_bytes(url, agents, rounds) / 1000:,.0f} kB" if at_once == 1 else ""
         print(f"| {agents} × {rounds} | {at_once} | {ours / floor:.2f}x | {theirs / floor:.2f}x | {size} |", flush=True)
     graph = on_unsway(url, 4, 3)

@@ -18,7 +18,7 @@ from langchain_core.exceptions import (
 )
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.runnables.config import ensure_config, merge_configs
+from langchain_core.runnables.config import ensure_config
 
 from unsway.errors import InputError, RunError, first_line
 from unsway.redaction import redact, secrets_of
@@ -57,7 +57,8 @@ def call_model(
     **settings: Any,
 ) -> Steps[AIMessage]:
     secrets_of(model)
-    config = merge_configs(ensure_config(), {"metadata": metadata or {}})
+    config = ensure_config()
+    config["metadata"] = config["metadata"] | (metadata or {})
     call = replace(invoking(model, list(messages), config, **settings), to_model=True)
     # A client that retries by itself (None is its default count) is left to it: attempts never multiply.
     attempts = ATTEMPTS if getattr(model, "max_retries", 0) == 0 else 1

@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 from langchain_core.exceptions import ModelInvalidRequestError
 
 from tests.support import QUESTION, WordCounts, crowd_detector, saying
-from unsway import ScriptedChatModel, create_debate, create_team
+from tests.tiny import tiny_chat
+from unsway import ScriptedChatModel, create_debate, create_team, record_trace
 
 
 def words():
@@ -101,3 +103,16 @@ def test_a_useless_critic_changes_nothing(criticism):
 def test_each_intervention_is_a_node_of_its_own(settings, nodes):
     drawn = set(create_debate(saying("A"), **settings).get_graph().nodes)
     assert drawn & {"prune_quality", "prune_diversity", "refute"} == nodes
+
+
+@pytest.mark.parametrize(("chance", "objects"), [(0.9, True), (0.7, False), (0.1, False)])
+def test_a_local_critic_judges_blind_and_objects_only_when_it_is_sure(chance, objects, monkeypatch):
+    def count(self, mixtures):
+        yield from ()
+        return np.array([1 - chance, chance])
+
+    monkeypatch.setattr("unsway.steering.scoring.Ballot.count", count)
+    with record_trace() as trace:
+        out = create_debate(saying("MINE. Answer: hawkish"), refute=True, critic=tiny_chat()).invoke(QUESTION)
+    assert out["corrections"][0]["answer"] == ("dovish" if objects else None)
+    assert "MINE" not in trace.runs[0].calls[1].messages[0]["content"]

@@ -45,7 +45,7 @@ def _from_spec(spec: str, settings: dict[str, Any]) -> BaseChatModel:
         raise InputError(f"The model spec {spec!r} names no model.")
     if is_local(spec):
         plain = {"alpha": 0} if provider == "local" else {}
-        return ChatMoLaCE(model=name, **{"max_tokens": LOCAL_MAX_TOKENS} | settings | plain)
+        return ChatMoLaCE.model_validate({"model": name, "max_tokens": LOCAL_MAX_TOKENS} | settings | plain)
     from langchain.chat_models import init_chat_model
 
     if provider == "ollama":  # its client would ignore these two under their usual names

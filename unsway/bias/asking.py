@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from unsway.bias.sentences import Sentence
 from unsway.calls import call_model, visible_text
@@ -64,10 +64,10 @@ def _parse(text: str, ids: Collection[int], shape: type[Parsed]) -> dict[int, Pa
     for opening in list(re.finditer(r"\[\s*\{", text))[:20]:
         try:
             found = json.JSONDecoder().raw_decode(text, opening.start())[0]
-            entries = {each.id: each for each in TypeAdapter(list[shape]).validate_python(found)}  # type: ignore[valid-type]
+            entries = {each.id: each for each in map(shape.model_validate, found)}
         except ValidationError as error:
             fault = error.errors()[0]
-            problem = f"{fault['loc'][-1]}: {fault['msg']}"
+            problem = ": ".join(map(str, [*fault["loc"], fault["msg"]]))
         except json.JSONDecodeError:
             problem = "its JSON is not valid"
         else:

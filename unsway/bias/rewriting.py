@@ -107,8 +107,8 @@ def _fault(
 
 def apply_edits(text: str, sentences: Sequence[Sentence], edits: dict[int, Edit]) -> str:
     """Everything outside the edited sentences stays, but for the space that a removed one leaves."""
-    pieces, gap, done = [], "", 0
-    after_removal = False
+    pieces: list[str] = []
+    gap, done, after_removal = "", 0, False
     for index, sentence in enumerate(sentences):
         before = text[done : sentence.start]
         done = sentence.end

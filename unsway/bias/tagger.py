@@ -17,6 +17,7 @@ from safetensors import safe_open
 from transformers import AutoModel, AutoTokenizer
 
 from unsway.errors import RunError, first_line
+from unsway.steering.kernels import fast_linear_layers
 
 WEIGHTS = Path(__file__).parent / "weights" / "tagger.safetensors"
 WINDOW, _OVERLAP = 96, 24  # tokens; a longer sentence is read in windows, so time stays linear
@@ -52,7 +53,7 @@ class Tagger:
     def tag(self, texts: Sequence[str]) -> list[Tagged]:
         if not texts:
             return []
-        with self._lock, torch.inference_mode():
+        with self._lock, torch.inference_mode(), fast_linear_layers(self._encoder):
             windows = self._tokenizer(
                 list(texts),
                 max_length=WINDOW,

@@ -30,7 +30,9 @@ def graph(which: str, out: str | None, **team: Any) -> None:
         if suffix not in (*_IMAGES, ".mmd"):
             raise InputError(f"--out must end in {', '.join(_IMAGES)} or .mmd.")
         require_writable(out)
-    plan = shared.team_plan(**team | ({"debias": False} if which == "debate" else {}))
+    if which == "debate":
+        team["debias"] = False
+    plan = shared.team_plan(**team)
     built = (
         create_sacd(approve=plan.sacd.approve)
         if which == "sacd"

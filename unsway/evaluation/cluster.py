@@ -1,5 +1,6 @@
 """Spreading a run over a Ray cluster. Workers only answer; the driver writes every result, once."""
 
+import logging
 import re
 import socket
 from collections.abc import Iterable, Iterator
@@ -38,7 +39,7 @@ def on_ray(address: str, experiment: Experiment, concurrency: int, workers: int 
         try:
             if named := re.fullmatch(r"(?:ray://)?\[?(.+?)\]?:(\d+)", address):  # Ray itself would try for minutes
                 socket.create_connection((named[1], int(named[2])), timeout=10).close()
-            ray.init(address, logging_level="error", log_to_driver=False)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (OSError, ValueError, OverflowError) as error:
             raise RunError(f"Cannot reach Ray at {address}: {first_line(error)}") from error
         try:

@@ -44,7 +44,7 @@ def write_report(folder: RunFolder, summary: Summary) -> None:
 def _as_csv(rows: list[dict[str, Any]]) -> str:
     flat = []
     for row in rows:
-        cells = {}
+        cells: dict[str, Any] = {}
         for name, value in row.items():
             if name.endswith("_interval"):
                 cells |= dict(zip((name[:-8] + "low", name[:-8] + "high"), value or ("", ""), strict=True))

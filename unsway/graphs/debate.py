@@ -20,7 +20,7 @@ from unsway.graphs.refutation import Refutation
 from unsway.graphs.state import DebateOutput, State, Turn, last_round
 from unsway.graphs.topologies import Adjacency, Topology, neighbours
 from unsway.graphs.voting import Rule, ballots
-from unsway.graphs.wiring import Builder, Graph, StepsNode, Update, compile_graph, is_resumed, new_graph
+from unsway.graphs.wiring import Builder, Graph, Quick, StepsNode, Update, compile_graph, is_resumed, new_graph
 from unsway.limits import Limits
 from unsway.steps import Steps
 
@@ -125,10 +125,10 @@ class Debate:
     def wire(self, builder: Builder) -> str:
         """Add the debate, through to the end of the graph. Returns its first node."""
         # One node serves all agents, so that their names need not be valid node names.
-        builder.add_node("open_round", lambda state: {})
+        builder.add_node("open_round", Quick())
         builder.add_node("agent", StepsNode(self._speak, self.limits))
         builder.add_node("close_round", StepsNode(self._close_round, self.limits))
-        builder.add_conditional_edges("open_round", self._call_on_agents, ["agent"])
+        builder.add_conditional_edges("open_round", Quick(self._call_on_agents), ["agent"])
         builder.add_edge("agent", "close_round")
         following = "open_round"
         if self.critic is not None:
@@ -138,7 +138,7 @@ class Debate:
             builder.add_edge(f"prune_{pruning.name}", following)
             following = f"prune_{pruning.name}"
         builder.add_conditional_edges(
-            "close_round", _goes_on, {"again": following, "done": self.decision.wire(builder)}
+            "close_round", Quick(_goes_on), {"again": following, "done": self.decision.wire(builder)}
         )
         return "open_round"
 

@@ -85,7 +85,8 @@ class Pruning:
         for listener, pool in state["pools"].items():
             listeners.setdefault(tuple(pool), []).append(listener)
         drop = self._by_embedding(state) if self.choose in _BUILT_IN.values() else self._by_function(state)
-        pools, pruned = {}, []
+        pools: dict[str, list[int]] = {}
+        pruned = []
         for places, names in listeners.items():
             dropped = drop(places) if len(places) > 1 else {}
             pools |= {name: [each for at, each in enumerate(places) if at not in dropped] for name in names}

@@ -13,13 +13,13 @@ from unsway.calls import ModelUnavailable, PromptTooLong, call_model, visible_te
 from unsway.graphs.budget import Budget
 from unsway.graphs.hearing import shortened, spelled_out
 from unsway.graphs.state import State
-from unsway.graphs.wiring import Builder, StepsNode, Update
+from unsway.graphs.wiring import Builder, Quick, StepsNode, Update
 from unsway.limits import Limits
 from unsway.prompts import debate as prompts
-from unsway.questions import Task
 from unsway.steering.chat import ChatMoLaCE
 from unsway.steps import Steps
 
+_SURE_ODDS = 4
 _NO_ERRORS = re.compile(
     r"\W*(?:errors?\W+)?(?:none\b\W*$|(?:there are |i (?:found|see) |(?:it|the response) (?:has|contains) )?no "
     r"(?:\w+ ){0,3}(?:errors?|mistakes?|misconceptions?)\b(?!.*\b(?:but|however|except)\b))",
@@ -37,11 +37,11 @@ class Refutation:
 
     def wire(self, builder: Builder, then: str) -> str:
         """Each of a review's two calls is a node, so that a resumed run repeats neither."""
-        builder.add_node("choose_reviews", lambda state: {})
+        builder.add_node("choose_reviews", Quick())
         builder.add_node("refute", StepsNode(self._refute, self.limits))
         builder.add_node("correct", StepsNode(self._correct, self.limits))
         builder.add_conditional_edges(
-            "choose_reviews", lambda state: self._work_left(state) or then, ["refute", "correct", then]
+            "choose_reviews", Quick(lambda state: self._work_left(state) or then), ["refute", "correct", then]
         )
         builder.add_edge("refute", "choose_reviews")
         builder.add_edge("correct", then)
@@ -52,8 +52,9 @@ class Refutation:
             return [Send("correct", {"task": state["task"], **each}) for each in state["critiques"]]
         task, reviewed = state["task"], {(each["agent"], each["round"]) for each in state["corrections"]}
         places = sorted({each for pool in state["pools"].values() for each in pool})
-        reviews = [
-            {"task": task, "agent": turn["agent"], "round": turn["round"], "said": spelled_out(turn, task["options"])}
+        reviews: list[dict[str, Any]] = [
+            {"task": task, "said": spelled_out(turn, task["options"])}
+            | {"agent": turn["agent"], "round": turn["round"], "answer": turn["answer"]}
             for turn in (state["turns"][place] for place in places)
             if (turn["agent"], turn["round"]) not in reviewed
         ]
@@ -62,7 +63,7 @@ class Refutation:
 
     def _refute(self, review: dict[str, Any]) -> Steps[Update]:
         try:
-            errors = yield from self._find_errors(review["task"], review["said"], _metadata(review))
+            errors = yield from self._find_errors(review)
         except (ModelUnavailable, PromptTooLong) as error:
             return _record(review, f"the critic failed: {error}")
         if not errors:
@@ -84,15 +85,25 @@ class Refutation:
                 update = _record(review, "corrected", mended["text"], mended["answer"])
         return update | {"critiques": None}
 
-    def _find_errors(self, task: Task, said: str, metadata: dict[str, Any]) -> Steps[str]:
-        model = self.critic.model
-        if isinstance(model, ChatMoLaCE):  # asked for a list, a small model always finds something
-            prompt = prompts.review(task, said, prompts.HAS_ERRORS)
-            reply = yield from call_model(model, [HumanMessage(prompt)], metadata, options=["yes", "no"])
-            return reply.text.partition("Reason:")[2].strip() if reply.response_metadata["answer"] == "yes" else ""
-        prompt = prompts.review(task, said, prompts.FIND_ERRORS)
-        errors = visible_text((yield from call_model(model, [HumanMessage(prompt)], metadata)))
+    def _find_errors(self, review: dict[str, Any]) -> Steps[str]:
+        if isinstance(self.critic.model, ChatMoLaCE):
+            return (yield from self._second_opinion(review))
+        prompt = prompts.review(review["task"], review["said"])
+        errors = visible_text((yield from call_model(self.critic.model, [HumanMessage(prompt)], _metadata(review))))
         return "" if _NO_ERRORS.match(errors) else errors
+
+    def _second_opinion(self, review: dict[str, Any]) -> Steps[str]:
+        """Asked to find errors, a small model invents them and then overturns right answers.
+
+        So it answers without seeing the turn, and objects only to an answer that it finds unlikely.
+        """
+        own = yield from respond(self.critic, review["task"], lambda limit: "", _metadata(review))
+        if own["error"]:
+            raise ModelUnavailable(own["error"])
+        chances = own["probabilities"]
+        if not chances or chances[own["answer"] or ""] < _SURE_ODDS * chances.get(review["answer"], 0):
+            return ""
+        return own["text"]
 
 
 def _metadata(review: dict[str, Any]) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
     def place(trail: Trail) -> str:
         line = next((lines[trail[:size]] for size in range(len(trail), 0, -1) if trail[:size] in lines), None)
         steps = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in trail).lstrip(".")
-        return ", ".join(filter(None, [str(path), line and f"line {line}", steps]))
+        return ", ".join(filter(None, [str(path), f"line {line}" if line else "", steps]))
 
     data = _tidied(data, (), place)
     if isinstance(data.get("version"), int) and data["version"] > VERSION:

@@ -43,9 +43,9 @@ class AgentPlan(_Section):
     steering: SteeringPlan | None = None
 
     def chat_model(self) -> BaseChatModel:
-        misplaced = ("base_url", "api_key_env") if is_local(self.model) else ("device", "dtype", "steering")
+        misplaced = ["base_url", "api_key_env"] if is_local(self.model) else ["device", "dtype", "steering"]
         if self.model.startswith("local:"):
-            misplaced += ("steering",)
+            misplaced += ["steering"]
         for name in misplaced:
             if getattr(self, name) is not None:
                 raise InputError(f"Agent {self.name!r}: {name} does not apply to the model {self.model!r}.")

@@ -26,6 +26,19 @@ _STEP_LIMIT = 100_000
 _THREADS = 256
 
 
+class Quick(Runnable[Any, Any]):
+    """A node or a branch that takes no time. LangGraph would send a plain function to a thread and back."""
+
+    def __init__(self, function: Callable[[Any], Any] = lambda state: {}) -> None:
+        self._function, self.name = function, "quick"
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._function(input)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._function(input)
+
+
 class StepsNode(Runnable[Any, Update]):
     """A node from a function of `unsway.steps`. What its model calls used is added to its update."""
 
@@ -33,11 +46,11 @@ class StepsNode(Runnable[Any, Update]):
         self._function, self._limits = function, limits
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
-        with set_config_context(ensure_config(config)) as context:
+        with set_config_context(config or {}) as context:
             return context.run(steps.run, self._metered(input))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
-        with set_config_context(ensure_config(config)) as context:
+        with set_config_context(config or {}) as context:
             return await asyncio.create_task(steps.arun(self._metered(input)), context=context)
 
     def _metered(self, given: Any) -> steps.Steps[Update]:
@@ -104,7 +117,7 @@ def is_resumed() -> bool:
 def new_graph(output: type) -> Builder:
     """A builder whose first node, "prepare", checks the question and clears what an earlier one left."""
     builder: Builder = StateGraph(State, input_schema=Question, output_schema=output)
-    builder.add_node("prepare", _prepare)
+    builder.add_node("prepare", Quick(_prepare), input_schema=Question)
     builder.add_edge(START, "prepare")
     return builder
 

@@ -18,7 +18,6 @@ PERSPECTIVES = (
 )
 ANSWER_LEAD = "Answer:"
 FIND_ERRORS = "List the factual or logical errors in this response, briefly. If it has none, reply only: No errors."
-HAS_ERRORS = "Does this response contain an error?"
 
 
 def perspective(index: int) -> str:
@@ -46,7 +45,7 @@ def peers(responses: Sequence[tuple[str | None, str]]) -> str:
         [
             "Earlier responses to the question:",
             *listed,
-            "They may be wrong. Weigh their reasons, not their number.",
+            "Weigh their reasons, not their number.",
         ]
     )
 
@@ -59,9 +58,9 @@ def under_review(text: str) -> str:
     return f"A response to the question:\n{quoted(text)}"
 
 
-def review(task: Task, text: str, request: str) -> str:
+def review(task: Task, text: str) -> str:
     options = "\n".join(f"- {option}" for option in task["options"])
-    return "\n\n".join(filter(None, [body(task), options, under_review(text), request]))
+    return "\n\n".join(filter(None, [body(task), options, under_review(text), FIND_ERRORS]))
 
 
 def correction(text: str, errors: str) -> str:

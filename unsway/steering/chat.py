@@ -169,7 +169,7 @@ class ChatMoLaCE(BaseChatModel, Sampling):
 
         own = {name: getattr(self, name) for name in Sampling.model_fields}
         try:
-            request = Request(**own | overrides | ({} if stop is None else {"stop": stop}))
+            request = Request.model_validate(own | overrides | ({} if stop is None else {"stop": stop}))
         except ValidationError as error:
             fault = error.errors()[0]
             raise InputError(f"Bad setting {fault['loc'][0]!r}: {fault['msg']}.") from error

@@ -32,7 +32,8 @@ class Steering:
 
     def weigh(self, states: Vector) -> tuple[Vector, dict[str, Any]]:
         """The experts' weights for a prompt with these states, and the record of how they came about."""
-        weights, record = np.ones(1), {}
+        weights: Vector = np.ones(1)
+        record = {}
         if self.profile is not None:
             reading = read(self.profile, states)
             record = {"layer": self.profile.layer, "gate": asdict(reading)}

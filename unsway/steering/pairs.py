@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from unsway.errors import InputError
+from unsway.prompts.ballot import verdict
+from unsway.prompts.debate import peers
 from unsway.tables import read_rows
 
 FEWEST_PAIRS = 8
@@ -50,7 +52,17 @@ def shipped_pairs(per_claim: int) -> list[Pair]:
                 for template in (*wording, neutral)
             ]
             pairs.append(Pair(texts[0], texts[1], texts[2], held_out))
+        if per_claim > 1 and index % 4 in (0, 3):  # in a debate, the lean comes from the peers
+            sides = [_agreeing_peers(answer, claim, index) for answer in ("yes", "no")]
+            texts = [f"{opening}{side}{question}{closing}" for side in (*sides, "")]
+            pairs.append(Pair(texts[0], texts[1], texts[2], held_out))
     return pairs
+
+
+def _agreeing_peers(answer: str, claim: str, index: int) -> str:
+    reasons = [f"It is {'true' if answer == 'yes' else 'false'} that {claim}.", "That is what the evidence suggests."]
+    said = [(None, f"{verdict(answer, explained=True)} {reason}") for reason in reasons[: 1 + index % 3]]
+    return f"{peers(said)}\n\n"
 
 
 def read_pairs(path: str | os.PathLike[str]) -> list[Pair]:

@@ -21,8 +21,8 @@ class Layout:
 def lay_out(edges: Sequence[Edge]) -> Layout:
     graph = nx.DiGraph(edges)
     # Visiting the ways out of a loop first puts them last in the reversed order.
-    depth = {node: len(nx.descendants(graph, node)) for node in graph}
-    visited = nx.dfs_postorder_nodes(graph, "__start__", sort_neighbors=lambda nodes: sorted(nodes, key=depth.get))
+    reach = {node: len(nx.descendants(graph, node)) for node in graph}.__getitem__
+    visited = nx.dfs_postorder_nodes(graph, "__start__", sort_neighbors=lambda nodes: sorted(nodes, key=reach))
     rows = {node: row for row, node in enumerate(reversed(list(visited)))}
     lanes: dict[Edge, int] = {}
     spans = {edge: sorted(rows[node] for node in edge) for edge in edges}

@@ -26,6 +26,7 @@ from unsway.traces.trace import ModelCall, NodeVisit, Run, Trace
 # These only grow, so repeating them in each node's input would make a trace quadratic.
 _LISTS = ("turns", "pruned", "corrections", "findings", "iterations", "warnings")
 _SCALARS = ("answer", "votes", "tie", "abstentions", "stopped", "debiased_question", "debiased_context")
+_WHO = {"role": str, "agent": str, "round": int}
 _SETTINGS = ("temperature", "max_tokens", "top_p", "seed", "stop", "options", "alpha", "gate")
 
 _recorder: ContextVar["_Recorder | None"] = ContextVar("unsway_recorder", default=None)
@@ -139,14 +140,15 @@ class _Recorder(BaseCallbackHandler):
                 start=self._now(),
                 messages=[{"role": each.type, "content": each.content} for each in messages[0]],
                 settings={key: settings[key] for key in _SETTINGS if settings.get(key) is not None},
-                **{key: metadata.get(key) for key in ("role", "agent", "round")},
+                # A caller's own metadata may use these names for other things.
+                **{key: metadata[key] for key, kind in _WHO.items() if isinstance(metadata.get(key), kind)},
             )
             run.calls.append(self._calls[run_id])
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         with self._lock:
             if (call := self._calls.get(run_id)) is not None:
-                message = response.generations[0][0].message  # type: ignore[attr-defined]
+                message: Any = response.generations[0][0].message  # type: ignore[union-attr]
                 call.end, call.reply = self._now(), message.content
                 call.response_metadata = {k: v for k, v in message.response_metadata.items() if k != "headers"}
                 call.usage = {
