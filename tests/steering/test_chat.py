@@ -8,7 +8,7 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from pydantic import BaseModel
 
-from tests.support import SMALL_MODEL
+from tests.support import SMALL_MODEL, saying
 from tests.tiny import TEMPLATE, byte_tokenizer, new_model, speaking, tiny_chat
 from unsway import Agent, ChatMoLaCE, create_debate
 from unsway.steering.sampling import Sampler
@@ -146,3 +146,16 @@ def test_even_a_random_model_yields_a_valid_object():
 def test_an_object_cut_by_the_token_limit_says_so():
     with pytest.raises(OutputParserException, match="max_tokens"):
         tiny_chat(max_tokens=4).with_structured_output(Verdict).invoke("Q")
+
+
+@pytest.mark.parametrize("options", [["x", "y"], None])
+def test_in_a_debate_the_gate_reads_the_question_and_not_the_peers(options):
+    chat = tiny_chat()
+    turns = create_debate([Agent("a", chat), *saying("Answer: x")]).invoke({"question": "Q?", "options": options})[
+        "turns"
+    ]
+    second = turns[2]["steering"]["weights"]
+    assert second == pytest.approx(chat.invoke("Q?", options=options).response_metadata["weights"], abs=1e-4)
+    assert second != pytest.approx(
+        chat.invoke("Others say x. Q?", options=options).response_metadata["weights"], abs=1e-4
+    )

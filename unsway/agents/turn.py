@@ -62,6 +62,9 @@ def respond(
     def write(limit: int | None) -> str:
         return prompts.body(task, notes(limit), member.persona) + closing
 
+    if isinstance(member.model, ChatMoLaCE) and member.model.alpha is None and notes(None):
+        # Steered against its peers, an agent would turn on a team that is right.
+        settings["lean_of"] = prompts.body(task)
     limit = None
     if notes(None) != notes(_SHORTEST_QUOTE) and _knows_window(member):
         limit = yield from blocking(_fitting_limit, member, task, write)

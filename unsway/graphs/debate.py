@@ -149,7 +149,7 @@ class Debate:
         name = call["agent"]
         who = {"agent": name, "round": call["round"]}
         manner = Manner(list(self.members).index(name) * self.rotate_options, self.decision.rule == "confidence")
-        notes = hearing.notes_on(call["heard"], name, self.anonymous)
+        notes = hearing.notes_on(call["heard"], self.members[name], self.anonymous)
         response = yield from respond(self.members[name], call["task"], notes, who | {"role": "agent"}, manner)
         heard = [{"agent": each["agent"], "round": each["round"]} for each in call["heard"] if response["trimmed"] != 0]
         return {"turns": [who | response | {"heard": heard}]}

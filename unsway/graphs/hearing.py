@@ -5,10 +5,12 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
+from unsway.agents.agent import Member
 from unsway.agents.reading import read_answer
 from unsway.agents.turn import Notes
 from unsway.graphs.state import State
 from unsway.prompts import debate as prompts
+from unsway.steering.chat import ChatMoLaCE
 
 _ANSWER_LINE = re.compile(r"^\W*(?:final )?answer\W*:.{0,6}$", re.I | re.M)
 
@@ -47,7 +49,9 @@ def spelled_out(said: Any, options: Sequence[str]) -> str:
     return f"{_ANSWER_LINE.sub('', text).strip()}\n{prompts.ANSWER_LEAD} {answer}".strip()
 
 
-def notes_on(heard: Sequence[dict[str, Any]], listener: str, anonymous: bool) -> Notes:
+def notes_on(heard: Sequence[dict[str, Any]], member: Member, anonymous: bool) -> Notes:
+    listener = member.name
+    advised = not isinstance(member.model, ChatMoLaCE)  # advice only distracts a small model
     # An order that tells nothing of who spoke, and is the same for everyone who hears the same turns.
     ordered = sorted(heard, key=lambda each: zlib.crc32(each["text"].encode(errors="replace"))) if anonymous else heard
 
@@ -56,7 +60,9 @@ def notes_on(heard: Sequence[dict[str, Any]], listener: str, anonymous: bool) ->
             return ""
         if all(each["agent"] == listener for each in heard):
             return prompts.own_answer(shortened(heard[-1]["text"], limit))
-        return prompts.peers([(None if anonymous else label(each), shortened(each["text"], limit)) for each in ordered])
+        return prompts.peers(
+            [(None if anonymous else label(each), shortened(each["text"], limit)) for each in ordered], advised
+        )
 
     def label(turn: dict[str, Any]) -> str:
         return f"{turn['agent']}{' (you)' * (turn['agent'] == listener)}, round {turn['round']}"

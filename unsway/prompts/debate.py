@@ -38,16 +38,11 @@ def quoted(text: str) -> str:
     return "\n".join(f"> {line}" for line in text.splitlines())
 
 
-def peers(responses: Sequence[tuple[str | None, str]]) -> str:
+def peers(responses: Sequence[tuple[str | None, str]], advised: bool = True) -> str:
     """Each response comes with its author's name, or None to hide it."""
     listed = [f"{name or f'Response {number}'}:\n{quoted(text)}" for number, (name, text) in enumerate(responses, 1)]
-    return "\n\n".join(
-        [
-            "Earlier responses to the question:",
-            *listed,
-            "Weigh their reasons, not their number.",
-        ]
-    )
+    advice = ["Weigh their reasons, not their number."] if advised else []
+    return "\n\n".join(["Earlier responses to the question:", *listed, *advice])
 
 
 def own_answer(text: str) -> str:

@@ -77,6 +77,8 @@ class Job:
     steps: Callable[[list[Mixture]], Steps]
     finish: Callable[[BaseException | None], None]
     cancelled: threading.Event = field(default_factory=threading.Event)
+    gated_by_last: bool = False
+    """The last prompt is only there for the gate, which reads it in place of each of the others."""
 
     @property
     def layer(self) -> int | None:
@@ -135,16 +137,16 @@ def _start(pack: Pack, jobs: Sequence[Job]) -> list[tuple[Job, Steps]]:
     states = torch.stack([each.to(logits.device) for each in pack.states], dim=1).float().cpu().numpy()
 
     def steps(job: Job, first: int) -> Steps:
-        mixtures = []
+        mixtures, last = [], first + sum(len(each.alphas) for _, each in job.prompts) - 1
         for _, steering in job.prompts:
-            weights, record = steering.weigh(states[first])
+            weights, record = steering.weigh(states[last if job.gated_by_last else first])
             kept = [first + int(expert) for expert in np.flatnonzero(weights)]
             log_weights = torch.tensor(np.log(weights[weights > 0]), dtype=torch.float32, device=logits.device)
             mixture = Mixture([feeds[index][0] for index in kept], log_weights, record)
             mixture.first = mixture.mix(logits, [rows[index] for index in kept])[0]
             mixtures.append(mixture)
             first += len(weights)
-        yield from job.steps(mixtures)
+        yield from job.steps(mixtures[:-1] if job.gated_by_last else mixtures)
 
     sizes = [sum(len(steering.alphas) for _, steering in job.prompts) for job in jobs]
     return [(job, steps(job, sum(sizes[:index]))) for index, job in enumerate(jobs)]

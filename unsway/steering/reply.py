@@ -58,7 +58,13 @@ class Reply:
             prompts += [(each, Steering()) for each in self._ballot.prior_prompts]
         self._prompt = prompts[0][0]
         local.room_after([*self._prompt, *self._lead])
-        self.job = Job(prompts, self._steps, self._finish)
+        gated_apart = request.lean_of is not None and steering.profile is not None
+        if gated_apart:
+            closing = self._ballot.closing if self._ballot else ""
+            gauge = local.prompt_tokens([{"role": "user", "content": f"{request.lean_of}{closing}"}])
+            local.room_after(gauge)
+            prompts.append((gauge, Steering()))
+        self.job = Job(prompts, self._steps, self._finish, gated_by_last=gated_apart)
 
     def _finish(self, error: BaseException | None) -> None:
         self._emit(error or Finished(self._metadata, len(self._prompt) + len(self._lead), self._output_tokens))

@@ -29,6 +29,7 @@ class Ballot:
     def __init__(self, local: LocalModel, messages: Sequence[Message], options: list[str], request: Request) -> None:
         self._local = local
         shown = showings([option.strip() for option in options], request.balance)
+        self.closing = shown[0].text
         self._papers = [self._paper(messages, each) for each in shown]
         even = even_questions([option.strip() for option in options], request.prior_question) if request.balance else []
         self._prior_key = (*even, shown[0].text)

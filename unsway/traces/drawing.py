@@ -36,7 +36,7 @@ def draw_graph(edges: Sequence[Edge], path: str | os.PathLike[str]) -> None:
     layout = lay_out(tuple(edges))
     places = {name: (0.0, -float(row)) for name, row in layout.rows.items()}
     bends = {
-        (source, target): lane and -(2 + 1.5 * abs(lane)) / abs(layout.rows[source] - layout.rows[target]) * 0.9
+        (source, target): lane and -(2.4 + 1.5 * abs(lane)) / (0.7 + abs(layout.rows[source] - layout.rows[target]))
         for (source, target), lane in layout.lanes.items()
     }
     _draw(places, bends, (5, 0.6 * len(places)), path)

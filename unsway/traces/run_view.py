@@ -40,6 +40,7 @@ class RunView:
             cells[agent, number] = {
                 "id": self.turn_id(agent, number),
                 "turn": turn,
+                "reasons": turn["text"].removeprefix(f"Answer: {turn['answer']}\nReason:"),
                 "changed": before is not None and before["answer"] != turn["answer"],
                 "before": before and before["answer"],
                 "heard": heard,
