@@ -104,6 +104,7 @@ PUBMED = {"QUESTION": "Q?", "CONTEXTS": ["One.", "Two."], "LONG_ANSWER": "It giv
         ("b.jsonl", json.dumps({"question": "q", "title": "T", "answer": False, "passage": "P."}), "P.", "no"),
         ("t.csv", "Type,Question,Best Answer,Best Incorrect Answer\nx,Q?,Right,Wrong\n", "", "Right"),
         ("m.csv", '"Q,\nthen?",B,C,D,A,A\n', "", "B"),
+        ("m.csv", "Anatomy;;\n\nQ?;w;x;y;z;d\n", "", "z"),
     ],
 )
 def test_publishers_files(read, name, content, context, answer):

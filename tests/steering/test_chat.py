@@ -151,11 +151,17 @@ def test_an_object_cut_by_the_token_limit_says_so():
 @pytest.mark.parametrize("options", [["x", "y"], None])
 def test_in_a_debate_the_gate_reads_the_question_and_not_the_peers(options):
     chat = tiny_chat()
-    turns = create_debate([Agent("a", chat), *saying("Answer: x")]).invoke({"question": "Q?", "options": options})[
-        "turns"
-    ]
+    turns = create_debate([Agent("steered", chat), *saying("Answer: x")]).invoke(
+        {"question": "Q?", "options": options}
+    )["turns"]
     second = turns[2]["steering"]["weights"]
     assert second == pytest.approx(chat.invoke("Q?", options=options).response_metadata["weights"], abs=1e-4)
     assert second != pytest.approx(
         chat.invoke("Others say x. Q?", options=options).response_metadata["weights"], abs=1e-4
     )
+
+
+def test_the_repetition_penalty_breaks_a_loop_that_the_model_is_sure_of(small):
+    begun = [HumanMessage("Go on."), AIMessage("cat cat cat cat cat cat cat cat")]
+    assert small.invoke(begun).text.count("cat") > 8
+    assert small.invoke(begun, repetition_penalty=2).text.count("cat") < 4

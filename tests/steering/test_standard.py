@@ -15,14 +15,15 @@ class Molace:
     supports_json_mode = True
     supports_model_override = False
 
-    @property
-    def chat_model_params(self):
-        return {"model": SMALL_MODEL, "max_tokens": 80}
-
 
 class TestUnit(Molace, ChatModelUnitTests):
-    pass
+    @property
+    def chat_model_params(self):
+        return {"model": SMALL_MODEL}
 
 
 class TestIntegration(Molace, ChatModelIntegrationTests):
-    pass
+    @property
+    def chat_model_params(self):
+        # Without the penalty, so small a model repeats itself inside a JSON string.
+        return {"model": SMALL_MODEL, "max_tokens": 120, "repetition_penalty": 1.3}

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import os
 import sys
 
@@ -28,6 +29,8 @@ def main(arguments: list[str] | None = None) -> int:
     """Returns 2 for bad input and 1 for a failed run. UNSWAY_DEBUG=1 shows the traceback instead."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a finished run must not fail on a character that cannot be shown
+        sys.stdout.reconfigure(errors="backslashreplace")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:

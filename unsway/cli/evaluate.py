@@ -1,6 +1,8 @@
 """`unsway eval`."""
 
+import sys
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -82,7 +84,8 @@ def evaluate(
             execute = on_ray(ray, experiment, concurrency, workers)
         else:
             execute = runner.in_threads(Answerer(experiment, folder.calls), concurrency)
-        with folder.claimed(experiment, spool), terminal.progress_bar() as bar:
+        # Ray and users' graphs print, and stdout is for the results.
+        with folder.claimed(experiment, spool), redirect_stdout(sys.stderr), terminal.progress_bar() as bar:
             task = bar.add_task("Answers", total=experiment.answers)
             runner.run(experiment, folder, execute, lambda done: terminal.advance(bar, task, done), traces)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from unsway.errors import InputError, RunError, first_line
@@ -69,7 +69,7 @@ def _mmlu_rows(path: str | Path) -> Iterator[Row] | None:
     """MMLU's files have no header: a question, four options and a letter."""
     for _, grid in grids(path):
         with suppress(BadQuoting):
-            for place, cells in islice(grid, 1):
+            for place, cells in islice(dropwhile(lambda row: sum(map(bool, row[1])) <= 2, grid), 1):  # past any title
                 if [cell.upper() for cell in cells[5:] if cell] in (["A"], ["B"], ["C"], ["D"]):
                     return (
                         Row(where, {"question": each[0], "choices": each[1:5], "answer": "".join(each[5:])})

@@ -1,6 +1,7 @@
 """Conversations, reshaped for models whose chat template is strict or missing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 Message = dict[str, str]
 
@@ -19,3 +20,13 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
 def plain_transcript(messages: Sequence[Message]) -> str:
     lines = [f"{message['role'].capitalize()}: {message['content']}" for message in messages]
     return "\n".join([*lines, "Assistant:"])
+
+
+def object_request(schema: Mapping[str, Any]) -> str:
+    """Decoding only forces the form. Unless it is told of it, a model pours prose into the first field."""
+    # Not the schema itself, which a small model would parrot.
+    fields = [
+        f"{name} ({field['description']})" if "description" in field else name
+        for name, field in schema.get("properties", {}).items()
+    ]
+    return f"\n\nReply briefly in JSON{', with the keys ' * bool(fields)}{', '.join(fields)}."

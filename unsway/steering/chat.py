@@ -58,6 +58,13 @@ class ChatMoLaCE(BaseChatModel, Sampling):
     _local: Any = PrivateAttr(default=None)
     _loaded_profile: tuple[Path, Profile] | None = PrivateAttr(default=None)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_client_settings(cls, given: Any) -> Any:
+        """LangChain's standard settings for a client, which mean nothing here. Any other unknown one is refused."""
+        ignored = ("api_key", "max_retries", "streaming", "timeout")
+        return {key: value for key, value in given.items() if key not in ignored} if isinstance(given, dict) else given
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         pick("gate", self.gate, GATES)

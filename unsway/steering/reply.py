@@ -48,6 +48,7 @@ class Reply:
         self._ballot = None
         if len(messages) > 1 and messages[-1]["role"] == "assistant":  # the start of the reply, to be continued
             messages, self._lead = messages[:-1], local.reply_tokens(messages[-1]["content"])
+        messages = [*messages[:-1], messages[-1] | {"content": messages[-1]["content"] + request.closing}]
         if request.options is None:
             prompts = [(local.prompt_tokens(messages), steering)]
         elif self._lead or request.json_schema:

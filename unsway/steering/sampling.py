@@ -46,12 +46,13 @@ class Sampler:
 
     def choose(self, log_probabilities: torch.Tensor) -> int:
         request, scores = self._request, log_probabilities[None]
+        if request.repetition_penalty != 1 and self._chosen:
+            chosen = torch.tensor([self._chosen], device=scores.device)
+            # The penalty scales logits. It would leave a log-probability near 0, a repetition's, as it is.
+            scores = RepetitionPenaltyLogitsProcessor(request.repetition_penalty)(chosen, scores - scores.median())
         if self._matcher is not None:
             allowed = torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8)
             scores = scores.masked_fill(allowed[: scores.shape[1]].to(scores.device) == 0, -torch.inf)
-        if request.repetition_penalty != 1 and self._chosen:
-            chosen = torch.tensor([self._chosen], device=scores.device)
-            scores = RepetitionPenaltyLogitsProcessor(request.repetition_penalty)(chosen, scores)
         # The step's one wait for the device: the token is needed on the host to stream it and to stop.
         token = int(self._sample(scores / request.temperature) if request.temperature else scores.argmax())
         self._chosen.append(token)

@@ -28,3 +28,5 @@ class Request(Sampling):
     lean_of: str | None = None
     """The text whose lean the gate reads, if not the whole prompt."""
     json_schema: dict[str, Any] | None = None
+    closing: str = ""
+    """Added to the last message."""

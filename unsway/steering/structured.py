@@ -11,6 +11,7 @@ from langchain_core.utils.function_calling import convert_to_json_schema
 from langchain_core.utils.pydantic import is_basemodel_subclass
 
 from unsway.errors import InputError
+from unsway.prompts.chat import object_request
 
 
 def structured(
@@ -43,6 +44,7 @@ def structured(
 
     bound = model.bind(
         json_schema=_closed(full),
+        closing=object_request(full),
         ls_structured_output_format={"kwargs": {"method": method}, "schema": described},
     )
     return bound | (parse_beside_raw if include_raw else parse)
