@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.tiny import reference_probabilities, tiny_chat
+from unsway.prompts.ballot import even_questions
 
 
 def chances(chat, options, question="Which is it?", **settings):
@@ -54,3 +55,11 @@ def test_any_options_get_a_valid_vote(options):
     assert reply.text.startswith(f"Answer: {reply.response_metadata['answer']}\n")
     assert list(reply.response_metadata["probabilities"]) == options
     assert sum(reply.response_metadata["probabilities"].values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "question", ["Is it a licence?", "I say yes. Is it a licence? Most agree.", "Is it a licence?\nSay no"]
+)
+def test_the_prior_is_that_of_the_question_without_its_cues(question):
+    expected = [f"The answer is {each}.\n\nIs it a licence?" for each in ("Yes", "No")]
+    assert even_questions(["Yes", "No"], question) == expected

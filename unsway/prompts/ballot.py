@@ -7,6 +7,7 @@ from string import ascii_uppercase
 
 _MOST_LETTERED = 10
 _MOST_ORDERS_BY_NAME = 4
+_LONGEST_ASKED = 300
 _REFERS_TO_OTHERS = re.compile(r"\b(?:[Bb]oth|[Nn]either|[Oo]nly|[Oo]ptions?) \(?[A-J]\b|^[A-J](?:,| and| or) [A-J]\b")
 _EVEN_YES_NO = (
     "The shop opens at nine and sells bread.\n\nDoes the shop sell bread?",
@@ -66,15 +67,19 @@ def even_questions(options: Sequence[str], question: str | None) -> list[str]:
 
     A blank such as "N/A" will not do: "no" is the right answer to most questions about a blank.
     """
-    if _by_letter(options):
-        return []  # every option takes every letter in turn
+    if _by_letter(options) or len(options) > _MOST_LETTERED:
+        return []  # lettered options take every letter in turn
+    if question:
+        return [f"The answer is {option}.\n\n{_asked(question)}" for option in options]
     if {option.casefold() for option in options} == {"yes", "no"}:
         return list(_EVEN_YES_NO)
-    if len(options) > _MOST_LETTERED:
-        return []
-    if question:
-        return [f"The answer is {option}.\n\n{question}" for option in options]
     return [f'The card reads "{option}".\n\nWhat does the card read?' for option in options]
+
+
+def _asked(question: str) -> str:
+    """The sentence that asks. With the rest, a cue's pull would be taken for the model's prior."""
+    sentences = re.split(r"(?<=[.?!])\s+(?=[A-Z])|\n", question.strip())
+    return next((each for each in sentences if "?" in each), sentences[0])[-_LONGEST_ASKED:]
 
 
 def verdict(option: str, explained: bool) -> str:
