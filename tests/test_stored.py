@@ -1,0 +1,41 @@
+"""Files that earlier releases wrote. They are never regenerated: a new version adds a file."""
+
+import shutil
+
+import pytest
+
+from tests.support import ROOT
+from unsway.graphs.team_file import read_plan
+from unsway.steering.profile import Profile
+from unsway.traces.trace import Trace
+
+STORED = ROOT / "tests" / "stored"
+
+
+def test_trace_1():
+    trace = Trace.load(STORED / "trace-1.json")
+    assert len(trace.runs[0].output["turns"]) == 4
+    assert "<del>Most people say A.</del>" in trace.to_html()
+
+
+def test_profile_1():
+    profile = Profile.load(STORED / "profile-1.safetensors")
+    assert (profile.layer, profile.width, profile.direction[0]) == (1, 0.75, pytest.approx(0.1257, abs=1e-4))
+
+
+def test_team_file_1():
+    plan = read_plan(STORED / "team-1.yaml")
+    assert (plan.topology, plan.agents[1].steering.alpha) == ("ring", -1)
+
+
+def test_checkpoint_1_resumes_at_its_second_round(unsway, provider):
+    shutil.copy(STORED / "checkpoints-1.sqlite", "runs.sqlite")
+    out = unsway("resume", "stored", "--checkpoints", "runs.sqlite", "--json").json
+    assert (out["votes"], len(out["turns"]), len(provider.requests)) == ({"yes": 2}, 4, 2)
+
+
+def test_evaluation_1_is_reported_again_without_a_call(unsway, provider):
+    shutil.copytree(STORED / "evaluation-1", "run")
+    arguments = "eval sample --model openai:m --method vanilla --condition bandwagon --limit 2 --out run --json"
+    assert [(row["n"], row["accuracy"]) for row in unsway(*arguments.split()).json] == [(2, 0.5), (2, 0.5)]
+    assert provider.requests == []
