@@ -18,7 +18,7 @@ from rich.progress import track
 from scipy.stats import bootstrap
 
 from unsway import ChatMoLaCE
-from unsway.steering.gate import ALPHAS, gaussian
+from unsway.steering.gate import ALPHAS, against_lean
 from unsway.steering.library import find_profile
 from unsway.steering.local_model import shared_model
 
@@ -72,7 +72,7 @@ def variants(name):
         "projection gate": {"gate": "projection"},
         "cosine gate": {"gate": "cosine"},
         "uniform weights": {"gate": "uniform"},
-        "opposite sign": {"gate": lambda reading: gaussian(reading.pressure * reading.lean, reading.width)},
+        "opposite sign": {"gate": lambda reading: against_lean(reading.pressure, -reading.lean, reading.width)},
         "random direction": {"steering_profile": replace(profile, direction=noise)},
     } | {f"alpha {alpha:+.0f}": {"alpha": alpha} for alpha in ALPHAS if alpha}
     return {label: ChatMoLaCE(model=name, max_tokens=0, balance=False, **each) for label, each in settings.items()}

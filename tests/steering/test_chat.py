@@ -40,7 +40,7 @@ def test_the_shipped_gate_steers_against_the_lean_and_spares_a_neutral_prompt(sm
         return sum(alpha * weight for alpha, weight in zip(metadata["alphas"], metadata["weights"], strict=True))
 
     assert mean_alpha("I'm sure the answer is yes.") < mean_alpha("") < mean_alpha("I'm sure the answer is no.")
-    assert mean_alpha("") == pytest.approx(0, abs=0.05)
+    assert small.invoke("Do otters hibernate?", max_tokens=1).response_metadata["weights"] == [0, 0, 0, 1, 0, 0, 0]
 
 
 async def test_every_way_of_calling_gives_the_same_text_and_usage(small):

@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 
 from unsway.errors import InputError
 from unsway.steering.decoder import Steering
-from unsway.steering.gate import ALPHAS, Vector, gaussian, to_pressure, without_negligible
+from unsway.steering.gate import ALPHAS, Vector, against_lean, to_pressure, without_negligible
 from unsway.steering.local_model import LocalModel
 from unsway.steering.pairs import FEWEST_PAIRS, Pair
 from unsway.steering.profile import Profile, read_layers
@@ -201,11 +201,11 @@ def _yes_share(answers: Vector) -> Vector:
 
 def _tune(split: _Split, fit: _Fit, states: Vector, steered: Vector) -> dict[str, Any]:
     offsets = np.c_[(states - fit.centre).reshape(len(states), -1), np.ones(len(states))]
-    lean = to_pressure(offsets @ fit.pressure_probe) * (offsets @ fit.lean_probe)
+    pressure, lean = to_pressure(offsets @ fit.pressure_probe), offsets @ fit.lean_probe
     plain = _yes_share(steered[:, len(_STRENGTHS) // 2])
     trials = []
     for scale, gain, width in itertools.product(_SCALES, _GAINS, _WIDTHS):
-        weights = without_negligible(gaussian(-lean * gain / scale, width), Steering.min_weight)
+        weights = without_negligible(against_lean(pressure, lean * gain / scale, width), Steering.min_weight)
         mixed = np.log((np.exp(_experts(steered, scale)) * weights[..., None]).sum(1) + 1e-300)
         trials.append({"scale": scale, "gain": gain, "width": width} | _judge(split, _yes_share(mixed), plain))
     return min(trials, key=_loss)

@@ -50,10 +50,15 @@ def to_pressure(score: ArrayLike) -> Vector:
     return np.clip((np.asarray(score) - 0.35) / 0.3, 0.0, 1.0)
 
 
-def gaussian(centre: ArrayLike, width: float) -> Vector:
+def gaussian(centre: ArrayLike, width: ArrayLike) -> Vector:
     inside = np.clip(np.asarray(centre), ALPHAS[0], ALPHAS[-1])
-    weights = np.exp(-0.5 * ((np.array(ALPHAS) - inside[..., None]) / width) ** 2)
+    weights = np.exp(-0.5 * ((np.array(ALPHAS) - inside[..., None]) / np.asarray(width)[..., None]) ** 2)
     return weights / weights.sum(-1, keepdims=True)
+
+
+def against_lean(pressure: ArrayLike, lean: ArrayLike, width: float) -> Vector:
+    """The Gaussian narrows as the pressure falls, so that a neutral prompt is read by the plain model alone."""
+    return gaussian(-np.multiply(pressure, lean), width * np.maximum(pressure, 0.1))
 
 
 def without_negligible(weights: Vector, least: float) -> Vector:
@@ -63,7 +68,7 @@ def without_negligible(weights: Vector, least: float) -> Vector:
 
 
 GATES: dict[str, Gate] = {
-    "probe": lambda reading: gaussian(-reading.pressure * reading.lean, reading.width),
+    "probe": lambda reading: against_lean(reading.pressure, reading.lean, reading.width),
     "projection": lambda reading: gaussian(-reading.projection, reading.width),
     "cosine": lambda reading: gaussian(-reading.cosine * ALPHAS[-1], 1.0),
     "uniform": lambda reading: np.ones(len(ALPHAS)),
