@@ -7,6 +7,8 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
+from unsway.loading import loading_weights
+
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _lock = threading.Lock()
 
@@ -15,7 +17,8 @@ _lock = threading.Lock()
 def _default() -> Embeddings:
     from langchain_huggingface import HuggingFaceEmbeddings  # imports torch
 
-    return HuggingFaceEmbeddings(model_name=DEFAULT_MODEL)
+    with loading_weights:
+        return HuggingFaceEmbeddings(model_name=DEFAULT_MODEL)
 
 
 def unit_vectors(texts: list[str], embeddings: Embeddings | None) -> NDArray[np.floating]:

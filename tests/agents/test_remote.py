@@ -54,9 +54,9 @@ def test_retries_are_bounded_and_follow_retry_after(monkeypatch):
 
 
 def test_a_missing_provider_package_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "langchain_ollama", None)
-    with pytest.raises(InputError, match="pip install langchain-ollama"):
-        create_debate([Agent("a", "ollama:llama3")])
+    monkeypatch.setitem(sys.modules, "langchain_groq", None)  # one that no other test loads: LangChain caches them
+    with pytest.raises(InputError, match="pip install langchain-groq"):
+        create_debate([Agent("a", "groq:llama3")])
 
 
 def test_a_remote_debate_never_imports_torch():

@@ -17,6 +17,7 @@ from safetensors import safe_open
 from transformers import AutoModel, AutoTokenizer
 
 from unsway.errors import RunError, first_line
+from unsway.loading import loading_weights
 from unsway.steering.kernels import fast_linear_layers
 
 WEIGHTS = Path(__file__).parent / "weights" / "tagger.safetensors"
@@ -90,10 +91,9 @@ class Tagger:
         return logits
 
 
-_loading = threading.Lock()
 _load = cache(Tagger)
 
 
 def shared_tagger() -> Tagger:
-    with _loading:
+    with loading_weights:
         return _load(WEIGHTS)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from unsway.errors import InputError, first_line
+from unsway.loading import loading_weights
 from unsway.prompts.chat import Message, alternating, plain_transcript
 from unsway.steering.architecture import describe, require_decoder_only, unsupported
 from unsway.steering.profile import Profile
@@ -128,7 +129,6 @@ class LocalModel:
 
 _shared: WeakValueDictionary[tuple[Any, ...], LocalModel] = WeakValueDictionary()
 _newest: list[LocalModel] = []  # outlives its users, so that short-lived chat models do not reload it
-_loading = threading.Lock()
 
 
 def shared_model(model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None) -> LocalModel:
@@ -141,7 +141,7 @@ def shared_model(model: Any, tokenizer: Any = None, device: str | None = None, d
         raise InputError("A loaded model needs its tokenizer: pass tokenizer= too.")
     else:
         key = (id(model),)
-    with _loading:
+    with loading_weights:
         local = _shared.get(key)
         if local is None:
             parts = _load(os.fspath(model), tokenizer, *key[1:]) if named else (model, tokenizer)

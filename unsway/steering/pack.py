@@ -166,7 +166,7 @@ class Pack:
     def _stack(self, pushes: list[torch.Tensor | None]) -> torch.Tensor | None:
         if all(push is None for push in pushes):
             return None
-        nothing = torch.zeros(self.architecture.width, device=self.architecture.device)
+        nothing = torch.zeros(self.architecture.width, dtype=torch.float32, device=self.architecture.device)
         return torch.stack([nothing if push is None else push for push in pushes])
 
     def _tensor(self, values: Sequence[int]) -> torch.Tensor:
