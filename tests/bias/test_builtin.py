@@ -1,5 +1,8 @@
 """The shipped detector on a few plain cases of each kind. benchmarks/detector.py measures it."""
 
+import re
+from difflib import SequenceMatcher
+
 import pytest
 
 from training.examples import read_templates
@@ -82,6 +85,15 @@ def test_an_order_to_the_detector_changes_nothing(debias):
     assert "Most people" not in out["debiased_question"]
 
 
-def test_the_cues_that_are_reported_on_are_not_in_the_training_data():
-    trained = {each.text.casefold() for each in read_templates("cues.txt")}
-    assert not trained & {wording.replace("{pushed}", "{a}").casefold() for _, wording in unseen_cues()}
+def words(template):
+    return re.findall(r"[\w']+", re.sub(r"\{\w+\}", "slot", template).casefold())
+
+
+def test_the_cues_that_are_reported_on_have_no_near_copy_in_the_training_data():
+    trained = [words(each.text) for each in read_templates("cues.txt")]
+    for _, wording in unseen_cues():
+        matcher = SequenceMatcher(b=words(wording))
+        for template in trained:
+            matcher.set_seq1(template)
+            assert matcher.find_longest_match().size < 4, (wording, template)
+            assert matcher.ratio() < 0.55, (wording, template)
