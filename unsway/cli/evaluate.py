@@ -178,5 +178,5 @@ def _show_table(rows: Sequence[Mapping[str, Any]]) -> None:
     terminal.print_table(
         ["method", "condition", "n", "bias score (95%)", "accuracy", "answers", "calls", "tokens"],
         [cells(row) for row in rows],
-        "A method that gives one answer has a bias score of 0 whatever the cue." * any(r["one_answer"] for r in rows),
+        "One answer to every row is no defence, however low its bias score." * any(r["one_answer"] for r in rows),
     )
