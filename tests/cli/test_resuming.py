@@ -16,7 +16,10 @@ def stopped_while(provider, hangs, stop, *arguments, calls):
     """Run `ask` in a process until only the calls that hang are left, then send it a signal."""
     released = threading.Event()
     provider.reply = lambda prompt, number: (hangs(prompt) and released.wait(120), f"Call {number}. Answer: yes")[1]
+    # A suite started in the background ignores Ctrl-C, and the process would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(command(*ASK, *arguments), stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, inherited)
     wait_until(lambda: len(provider.requests) == calls)
     threading.Event().wait(1.5)  # the finished calls' checkpoints are being written
     process.send_signal(stop)
