@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from unsway.errors import InputError, RunError
     from unsway.graphs.debate import create_debate
     from unsway.graphs.methods import create_method
-    from unsway.graphs.sacd import create_sacd
+    from unsway.graphs.sacd import create_sacd, debias
     from unsway.graphs.team import create_team
     from unsway.graphs.team_file import load_team
     from unsway.integrations.chat_team import ChatTeam
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from unsway.steering.calibrate import calibrate
     from unsway.steering.chat import ChatMoLaCE
     from unsway.traces.recording import record_trace
+
+__version__ = "0.1.0"
 
 __all__ = [
     "Agent",
@@ -31,6 +33,7 @@ __all__ = [
     "create_method",
     "create_sacd",
     "create_team",
+    "debias",
     "load_team",
     "record_trace",
 ]
@@ -48,6 +51,7 @@ _HOMES = {
     "create_debate": "graphs.debate",
     "create_sacd": "graphs.sacd",
     "create_team": "graphs.team",
+    "debias": "graphs.sacd",
     "record_trace": "traces.recording",
     "load_team": "graphs.team_file",
     "create_method": "graphs.methods",

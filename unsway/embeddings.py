@@ -1,30 +1,65 @@
-"""Sentence embeddings: the user's, or a default that loads on first use."""
+"""Sentence embeddings: the user's, or a default on ONNX Runtime that loads on first use."""
 
 import threading
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
+from tokenizers import Tokenizer
 
-from unsway.loading import loading_weights
+from unsway.errors import RunError, first_line
+from unsway.onnx_sessions import open_session
 
-DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-_lock = threading.Lock()
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+"""The ONNX export of sentence-transformers/all-MiniLM-L6-v2."""
+_FILES = ("tokenizer.json", "onnx/model.onnx")
+_MAX_TOKENS = 256  # where sentence-transformers cuts this model's input
+_loading = threading.Lock()
 
 
-@cache
-def _default() -> Embeddings:
-    from langchain_huggingface import HuggingFaceEmbeddings  # imports torch
+def fetch_default_model() -> list[str]:
+    """The paths of the default model's tokenizer and network. The hub is asked only for a file that is not cached."""
+    from huggingface_hub import hf_hub_download
 
-    with loading_weights:
-        return HuggingFaceEmbeddings(model_name=DEFAULT_MODEL)
+    def fetch(name: str) -> str:
+        with suppress(FileNotFoundError):
+            return hf_hub_download(DEFAULT_MODEL, name, local_files_only=True)
+        return hf_hub_download(DEFAULT_MODEL, name)
+
+    try:
+        return [fetch(name) for name in _FILES]
+    except OSError as error:
+        raise RunError(
+            f"Cannot fetch the embedding model {DEFAULT_MODEL}. Run `unsway download` with a network and a writable "
+            f"HF_HOME, or give your own embeddings. The cause: {first_line(error)}"
+        ) from error
+
+
+class _DefaultEmbeddings(Embeddings):
+    def __init__(self) -> None:
+        tokenizer, network = fetch_default_model()
+        self._tokenizer = Tokenizer.from_file(tokenizer)
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        self._session = open_session(network)
+
+    def embed_query(self, text: str) -> list[float]:
+        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        return self._session.run(None, inputs)[0][0].mean(axis=0).tolist()
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return [self.embed_query(text) for text in texts]
+
+
+_default = cache(_DefaultEmbeddings)
 
 
 def unit_vectors(texts: list[str], embeddings: Embeddings | None) -> NDArray[np.floating]:
     if embeddings is None:
-        with _lock:
-            vectors = np.array(_default().embed_documents(texts))
-    else:
-        vectors = np.array(embeddings.embed_documents(texts))
+        with _loading:
+            embeddings = _default()
+    vectors = np.array(embeddings.embed_documents(texts))
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

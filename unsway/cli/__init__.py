@@ -6,10 +6,12 @@ import sys
 
 import click
 
+from unsway import __version__
 from unsway.cli.ask import ask, resume
 from unsway.cli.calibrate import calibrate
 from unsway.cli.debias import debias
 from unsway.cli.demo import demo
+from unsway.cli.download import download
 from unsway.cli.evaluate import evaluate
 from unsway.cli.graph import graph
 from unsway.cli.view import view
@@ -17,10 +19,10 @@ from unsway.errors import InputError, RunError, first_line
 
 
 @click.group(
-    commands=[ask, resume, debias, evaluate, view, demo, graph, calibrate],
+    commands=[ask, resume, debias, evaluate, view, demo, graph, calibrate, download],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.version_option(package_name="unsway")
+@click.version_option(__version__)
 def cli() -> None:
     """Decisions that a leading prompt cannot sway."""
 

@@ -1,0 +1,21 @@
+"""Opening a network on ONNX Runtime."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+
+def open_session(path: str | Path) -> "InferenceSession":
+    import onnxruntime  # a debate without SACD or pruning never needs it
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # Between calls its threads would spin, and take the cores from a local model or a server.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        options.intra_op_num_threads = int(threads)
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
