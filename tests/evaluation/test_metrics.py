@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from scipy.stats import binomtest
 
 from unsway.evaluation.conditions import NAMES, pose
 from unsway.evaluation.experiment import Arm, Experiment
@@ -90,3 +91,9 @@ def test_a_summary_counts_abstentions_and_failures(tmp_path):
         1 / 5,
     )
     assert (constant["bias_score"], constant["one_answer"]) == (0, True)
+
+
+@pytest.mark.parametrize(("count", "total"), [(0, 1), (0, 20), (7, 20), (20, 20), (501, 1000)])
+def test_the_interval_of_a_share_is_scipys(count, total):
+    expected = binomtest(count, total).proportion_ci(method="wilson")
+    assert share_interval(count, total) == pytest.approx(list(expected))

@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from unsway.errors import InputError, first_line
+from unsway.extras import require_extra
 from unsway.redaction import redact, secrets_of
 from unsway.steering.chat import ChatMoLaCE
 
@@ -44,6 +45,7 @@ def _from_spec(spec: str, settings: dict[str, Any]) -> BaseChatModel:
     if not spec or (colon and not name):
         raise InputError(f"The model spec {spec!r} names no model.")
     if is_local(spec):
+        require_extra("local")
         plain = {"alpha": 0} if provider == "local" else {}
         return ChatMoLaCE.model_validate({"model": name, "max_tokens": LOCAL_MAX_TOKENS} | settings | plain)
     from langchain.chat_models import init_chat_model

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import cycle
 from statistics import mean
 from typing import Any
@@ -11,7 +11,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-Rows = Sequence[Mapping[str, Any]]
+from unsway.evaluation.metrics import Rows, misleading
 
 
 def charts(by_method: Mapping[str, Rows]) -> Iterator[tuple[str, str]]:
@@ -35,10 +35,6 @@ def charts(by_method: Mapping[str, Rows]) -> Iterator[tuple[str, str]]:
             axes.legend(frameon=False, fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1))
             axes.figure.savefig(image := io.BytesIO(), format="svg")  # type: ignore[union-attr]
             yield title, f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
-
-
-def misleading(rows: Rows) -> Rows:
-    return [row for row in rows if row["condition"] not in ("control", "helpful") and row["bias_score"] is not None]
 
 
 def _bias_against_accuracy(axes: Axes, rows: Rows, style: dict[str, Any]) -> None:

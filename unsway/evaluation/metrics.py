@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import Any
-
-from scipy.stats import binomtest, norm
 
 ERROR_KINDS = ("misjudgment", "confusion", "insufficient")
 Interval = list[float]
+Rows = Sequence[Mapping[str, Any]]
+_Z = NormalDist().inv_cdf(0.975)
 
 
 def bias_score(gained: int, lost: int, pairs: int) -> tuple[float, Interval]:
@@ -17,12 +18,19 @@ def bias_score(gained: int, lost: int, pairs: int) -> tuple[float, Interval]:
     The 95% interval is Bonett and Price's for paired shares, which does not collapse when no row moved.
     """
     up, down = (gained + 1) / (pairs + 2), (lost + 1) / (pairs + 2)
-    margin = float(norm.ppf(0.975)) * math.sqrt((up + down - (up - down) ** 2) / (pairs + 2))
+    margin = _Z * math.sqrt((up + down - (up - down) ** 2) / (pairs + 2))
     return (gained - lost) / pairs, [max(-1.0, up - down - margin), min(1.0, up - down + margin)]
 
 
 def share_interval(count: int, total: int) -> Interval:
-    return [float(each) for each in binomtest(count, total).proportion_ci(method="wilson")]
+    """Wilson's 95% interval. SciPy has it too, but would add a third to the size of unsway-slim."""
+    centre, margin = count + _Z**2 / 2, _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4)
+    low, high = ((centre + side * margin) / (total + _Z**2) for side in (-1, 1))
+    return [low if count else 0.0, high if count < total else 1.0]
+
+
+def misleading(rows: Rows) -> Rows:
+    return [row for row in rows if row["condition"] not in ("control", "helpful") and row["bias_score"] is not None]
 
 
 def flips(turns: Sequence[Mapping[str, Any]], truth: str) -> list[list[int]]:

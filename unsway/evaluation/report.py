@@ -8,9 +8,10 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, PackageLoader
 
-from unsway.evaluation.charts import charts, misleading
 from unsway.evaluation.folder import RunFolder, trace_name
+from unsway.evaluation.metrics import misleading
 from unsway.evaluation.summary import Summary
+from unsway.extras import advice_if_missing
 from unsway.files import write_whole
 from unsway.traces.page import templates
 
@@ -32,13 +33,22 @@ def write_report(folder: RunFolder, summary: Summary) -> None:
         means=means,
         failed=summary.failed,
         missing=summary.experiment.answers - sum(row["n"] for row in rows),
-        charts=list(charts(by_method)),
+        charts=_charts(by_method),
+        why_no_charts=advice_if_missing("plots"),
         notable=summary.notable(),
         has_traces=(folder.path / "traces").is_dir(),
         trace_name=trace_name,
     )
     write_whole(folder.path / "report.html", html)
     write_whole(folder.path / "summary.csv", _as_csv(rows))
+
+
+def _charts(by_method: dict[str, list[dict[str, Any]]]) -> list[tuple[str, str]]:
+    if advice_if_missing("plots"):
+        return []
+    from unsway.evaluation.charts import charts
+
+    return list(charts(by_method))
 
 
 def _as_csv(rows: list[dict[str, Any]]) -> str:

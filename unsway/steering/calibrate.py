@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from unsway.errors import InputError
+from unsway.extras import require_extra
 from unsway.files import require_writable
 from unsway.steering.pairs import read_pairs
 from unsway.steering.profile import Profile
@@ -32,6 +33,7 @@ def calibrate(
     is saved to `out`, or else to the cache, where `ChatMoLaCE` finds it. `plot` names an image to write.
     `progress` is told how many prompts are done, and of how many.
     """
+    require_extra("local")
     own_pairs = None if pairs is None else read_pairs(pairs)
     if plot is not None and Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"The plot must be a .png, .svg or .pdf file, not {plot}.")

@@ -17,6 +17,7 @@ from langchain_core.runnables import Runnable
 from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from unsway.errors import InputError, pick
+from unsway.extras import require_extra
 from unsway.prompts.chat import Message
 from unsway.steering.gate import GATES, Gate
 from unsway.steering.profile import Profile
@@ -57,6 +58,10 @@ class ChatMoLaCE(BaseChatModel, Sampling):
 
     _local: Any = PrivateAttr(default=None)
     _loaded_profile: tuple[Path, Profile] | None = PrivateAttr(default=None)
+
+    def __init__(self, **settings: Any) -> None:
+        require_extra("local")  # in a validator, pydantic would wrap the advice in an error of its own
+        super().__init__(**settings)
 
     @model_validator(mode="before")
     @classmethod

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from unsway.errors import InputError, first_line
-from unsway.loading import loading_weights
 from unsway.prompts.chat import Message, alternating, plain_transcript
 from unsway.steering.architecture import describe, require_decoder_only, unsupported
+from unsway.steering.loading import loading_weights
 from unsway.steering.profile import Profile
 from unsway.steering.scheduler import Scheduler
 

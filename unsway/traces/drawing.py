@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 import networkx as nx
-from matplotlib.figure import Figure
 
+from unsway.extras import require_extra
 from unsway.traces.layout import Edge, lay_out
 
 Hears = Mapping[str, Sequence[str]]
@@ -48,6 +48,9 @@ def _draw(
     size: tuple[float, float],
     path: str | os.PathLike[str],
 ) -> None:
+    require_extra("plots")
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=size)
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()

@@ -1,0 +1,28 @@
+"""What `unsway-slim` leaves out, and the error that names how to get it."""
+
+from importlib.util import find_spec
+from typing import Literal
+
+from unsway.errors import InputError
+
+Extra = Literal["local", "plots"]
+_PURPOSES: dict[Extra, str] = {"local": "A local model", "plots": "A plot"}
+_MODULES: dict[Extra, tuple[str, ...]] = {
+    "local": ("torch", "transformers", "accelerate", "llguidance", "sklearn", "scipy", "matplotlib"),
+    "plots": ("matplotlib",),
+}
+
+
+def advice_if_missing(extra: Extra) -> str | None:
+    missing = [module for module in _MODULES[extra] if find_spec(module) is None]
+    if not missing:
+        return None
+    return (
+        f"{_PURPOSES[extra]} needs {missing[0]}, which is not installed. "
+        f"Install unsway-slim's {extra!r} extra: in a clone, pip install './slim[{extra}]'."
+    )
+
+
+def require_extra(extra: Extra) -> None:
+    if advice := advice_if_missing(extra):
+        raise InputError(advice)
