@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+WORK := build/detector
 
 .PHONY: demo test lint format detector profiles
 
@@ -26,8 +27,16 @@ format: $(READY)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+# REAL is the folder of real messages that docs/measurements.md describes. Run it again to resume.
 detector: $(READY)
-	$(BIN)/python -m training.train_detector
+	test -d "$(REAL)" || { echo "Give the folder of real messages: make detector REAL=FOLDER"; exit 2; }
+	mkdir -p $(WORK)
+	$(BIN)/python -m training.train_detector $(REAL) --out $(WORK)/first.safetensors
+	test -f $(WORK)/false-alarms.json || $(BIN)/python -m training.export $(WORK)/first.safetensors $(REAL) --out $(WORK)/first
+	test -f $(WORK)/false-alarms.json || $(BIN)/python -m training.mine $(WORK)/first $(REAL) $(WORK)/false-alarms.json
+	$(BIN)/python -m training.train_detector $(REAL) --out $(WORK)/second.safetensors \
+		--start-from $(WORK)/first.safetensors --false-alarms $(WORK)/false-alarms.json --epochs 2 --seed 1
+	$(BIN)/python -m training.export $(WORK)/second.safetensors $(REAL)
 
 profiles: $(READY)
 	for size in 135M 360M 1.7B; do \
