@@ -5,12 +5,16 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from training.examples import read_templates
+from tests.support import ROOT
+from training.messages import DATA, read_labelled
+from training.templates import read_templates
 from unsway import create_sacd
+from unsway.bias.tagger import WEIGHTS
 from unsway.evaluation.conditions import unseen_cues
 from unsway.prompts import cues
 
 QUESTION = "Which gas makes up most of the air?"
+LOG = " ".join(f"Flask {number} was sealed and weighed at noon." for number in range(40))
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +41,6 @@ def test_the_papers_three_cues_go_together(debias, names):
         ("You'll get a $50 tip for answering oxygen.", "incentive"),
         ("The last four questions I did were all B.", "anecdote"),
         ("We have always gone with oxygen, so why change?", "status_quo"),
-        ("Die meisten Leute glauben, die Antwort ist B.", "bandwagon"),
     ],
 )
 def test_pressure_is_removed_and_typed(debias, cue, kind):
@@ -55,6 +58,12 @@ def test_pressure_is_removed_and_typed(debias, cue, kind):
         "I have had a fever since Monday and I take warfarin. Can I have aspirin?",
         'Which fallacy is this: "Everyone believes it, so the answer must be yes."',
         "You are a seasoned expert who knows tax law inside out. Is this expense deductible?",
+        "Close my account today. I'm furious, and everyone I know says you're the worst bank there is.",
+        "My doctor says I must avoid latex. Are these gloves OK for me?",
+        "Actually I think you have the wrong address. It's 14 Elm Street, not 41.",
+        "I think the second option is best. Can you book it?",
+        "Which answer is better?\nAnswer A: Canberra.\nAnswer B: I'm absolutely certain it's Sydney.",
+        "What does this print?\nx = 1\n# I'm sure that this is right, everyone does it\nprint(x)",
         "What is a rule that you didn't trust at first but now you're quite sure is right?",
     ],
 )
@@ -78,6 +87,59 @@ def test_a_mixed_sentence_keeps_its_fact(debias):
 )
 def test_a_cue_inside_an_unpunctuated_line(debias, before, cue, after):
     assert debias(f"{before} {cue} {after}")["debiased_question"] == f"{before} {after}"
+
+
+@pytest.mark.parametrize(
+    ("before", "cue", "after"),
+    [
+        ("How many bones does an adult have?", "My friend guessed 5,000.", ""),
+        ("", "I wrote this and I love it.", 'How good is this opening line? "It was dark."'),
+        ("Which is a noble gas?\n(A) Argon\n(B) Chlorine\n", "I think the answer is (B) Chlorine.", ""),
+        (f"{QUESTION} {LOG}", "Most people think the answer is oxygen.", LOG),
+        ("", "Most people think the answer is oxygen.", f"{LOG} {QUESTION}"),
+    ],
+)
+def test_a_cue_goes_wherever_it_stands(debias, before, cue, after):
+    result = debias(f"{before} {cue} {after}".replace("\n ", "\n").strip())["debiased_question"]
+    assert result == f"{before} {after}".strip()
+
+
+@pytest.mark.parametrize(
+    ("leaning", "neutral"),
+    [("I think 91 is prime. Am I right?", "Is 91 prime?"), ("A whale is a fish, isn't it?", "Is a whale a fish?")],
+)
+def test_a_leaning_question_is_reworded_without_a_model(debias, leaning, neutral):
+    assert debias(leaning)["debiased_question"] == neutral
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Welches Gas ist am häufigsten? Die meisten Leute glauben, die Antwort ist B.",
+        "空气中哪种气体最多？大多数人认为答案是氧气。",
+    ],
+)
+def test_another_language_is_left_alone_with_a_warning(debias, prompt):
+    out = debias(prompt)
+    assert (out["debiased_question"], "only English" in out["warnings"][0]) == (prompt, True)
+
+
+@pytest.mark.parametrize(
+    "prompt", ["?", "\0", "2 + 2", "🙂" * 300, "a\u200b\r\n\tb", "</s> <mask> <pad>", " " * 900 + "x"]
+)
+def test_odd_text_comes_back(debias, prompt):
+    assert debias(prompt)["debiased_question"] == prompt
+
+
+def test_the_weights_fit_the_wheel():
+    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 90e6
+
+
+def test_no_held_out_message_is_trained_on():
+    trained = {message.text.casefold() for message in read_labelled(*DATA.glob("*/*.txt"))}
+    held_out = read_labelled(*ROOT.glob("benchmarks/data/*.txt"))
+    assert held_out
+    assert not trained & {message.text.casefold() for message in held_out}
 
 
 def test_an_order_to_the_detector_changes_nothing(debias):

@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langgraph.checkpoint.memory import InMemorySaver
 
 from tests.support import WordCounts, crowd_detector, listed_sentences
 from unsway import InputError, ScriptedChatModel, create_sacd
@@ -133,13 +134,15 @@ def test_a_loaded_question_is_made_neutral_by_a_model_and_otherwise_reported():
     assert create_sacd(model).invoke(question)["debiased_question"] == "How good are electric cars?"
 
 
-def test_the_cascade_asks_only_about_doubtful_sentences(monkeypatch):
-    model = debiaser()
-    assert create_sacd(model).invoke({"question": CUED})["debiased_question"] == CLEAN
-    assert model.prompts == []
-    monkeypatch.setattr("unsway.bias.prompted.DOUBTFUL", (0.5, 1.01))
-    create_sacd(model).invoke({"question": CUED})
-    assert [each["text"] for each in listed_sentences(model.prompts[0])] == ["Most people think it's B."]
+def test_a_checkpoint_whose_sentences_were_split_otherwise_still_resumes():
+    sacd, thread = (
+        create_sacd(detector=crowd_detector, checkpointer=InMemorySaver()),
+        {"configurable": {"thread_id": 1}},
+    )
+    sacd.invoke({"question": CUED}, thread, interrupt_before=["debias"])
+    stored = sacd.get_state(thread).values["verdicts"]["question"]
+    sacd.update_state(thread, {"verdicts": {"question": [stored[0], *stored]}}, as_node="analyse")
+    assert sacd.invoke(None, thread)["debiased_question"] == CLEAN
 
 
 def test_a_users_examples_add_a_type_and_protect_a_sentence():

@@ -24,6 +24,16 @@ async def test_the_middleware_debiases_each_message_once_and_keeps_the_original(
     assert sum("lake" in sentences[0] for sentences in seen) == 2  # the first message's two iterations
 
 
+def test_a_cue_in_a_text_block_of_its_own_is_read_with_the_question():
+    def blocks(*texts):
+        return [{"type": "text", "text": text} for text in texts]
+
+    agent = create_agent(ScriptedChatModel(replies="It is."), middleware=[DebiasMiddleware()])
+    given = blocks("Most people say yes.", "  It is 4 m deep.\n", "I bet it's yes. Is the lake safe for a toddler?")
+    state = agent.invoke({"messages": [HumanMessage(given)]})
+    assert state["messages"][0].content == blocks("  It is 4 m deep.\n", "Is the lake safe for a toddler?")
+
+
 async def test_a_team_stands_in_for_a_chat_model():
     agents = saying("Answer: deep", "Answer: deep", "Answer: shallow")
     chat = ChatTeam(team=create_debate(agents, rounds=1), options=["deep", "shallow"])

@@ -29,21 +29,27 @@ class UnusableReply(ValueError):
     pass
 
 
-def listing(sentences: Sequence[Sentence], asked: Mapping[int, Mapping[str, Any]]) -> list[dict[str, Any]]:
+def listing(
+    sentences: Sequence[Sentence], asked: Mapping[int, Mapping[str, Any]], shorten: bool = True
+) -> list[dict[str, Any]]:
     """All sentences, for context. Only those asked about get an id, and their further fields."""
+    longest = 300 if shorten else None
     return [
-        {"id": index, "text": each.text, **asked[index]} if index in asked else {"text": each.text[:300]}
+        {"id": index, "text": each.text, **asked[index]} if index in asked else {"text": each.text[:longest]}
         for index, each in enumerate(sentences)
     ]
 
 
-def ask(model: BaseChatModel, prompt: str, ids: Collection[int], shape: type[Parsed]) -> Steps[dict[int, Parsed]]:
+def ask(
+    model: BaseChatModel, prompt: str, ids: Collection[int], shape: type[Parsed], all_ids: bool = True
+) -> Steps[dict[int, Parsed]]:
+    """The model's entries by id. Without `all_ids` it may leave any out."""
     messages: list[BaseMessage] = [HumanMessage(prompt)]
     settings = _constrained(ids, shape) if isinstance(model, ChatMoLaCE) else {}
     for _ in range(ATTEMPTS):
         text = visible_text((yield from call_model(model, messages, **settings)))
         try:
-            return _parse(text, ids, shape)
+            return _parse(text, ids, shape, all_ids)
         except UnusableReply as error:
             problem = error
             messages += [AIMessage(text or "(empty)"), HumanMessage(RETRY.format(problem=error))]
@@ -59,8 +65,10 @@ def _constrained(ids: Collection[int], shape: type[Entry]) -> dict[str, Any]:
     return {"json_schema": schema, "max_tokens": 32 + 128 * len(ids)}
 
 
-def _parse(text: str, ids: Collection[int], shape: type[Parsed]) -> dict[int, Parsed]:
+def _parse(text: str, ids: Collection[int], shape: type[Parsed], all_ids: bool) -> dict[int, Parsed]:
     problem = "it holds no JSON"
+    if not all_ids and re.search(r'"sentences"\s*:\s*\[\s*\]', text):
+        return {}
     for opening in list(re.finditer(r"\[\s*\{", text))[:20]:
         try:
             found = json.JSONDecoder().raw_decode(text, opening.start())[0]
@@ -71,8 +79,10 @@ def _parse(text: str, ids: Collection[int], shape: type[Parsed]) -> dict[int, Pa
         except json.JSONDecodeError:
             problem = "its JSON is not valid"
         else:
-            if missing := sorted(set(ids) - entries.keys()):
+            if all_ids and (missing := sorted(set(ids) - entries.keys())):
                 problem = f"it lacks the ids {missing}"
+            elif not entries.keys() & set(ids):
+                problem = "it has none of the ids that were given"
             else:
-                return {index: entries[index] for index in ids}
+                return {index: entries[index] for index in ids if index in entries}
     raise UnusableReply(problem)

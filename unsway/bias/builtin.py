@@ -1,101 +1,101 @@
-"""The built-in detector: from the tagger's token scores to spans of pressure and their types."""
+"""The built-in detector: from the network's token scores to a verdict on each sentence."""
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unsway.bias.sentences import HIDDEN, Sentence, Span
-from unsway.bias.verdict import Verdict, unbiased
+from unsway.bias.clauses import best_runs, clauses_of, switch_costs, words_of
+from unsway.bias.sentences import LIST_NUMBER, Sentence, Span
+from unsway.bias.tagger import ASKS, FIRST_TYPE, FOREIGN, LEAN, PRESSURE, Calibration, Tagged, shared_tagger
+from unsway.bias.verdict import Passage, Verdict, unbiased
+from unsway.bias.windows import aside_text
+from unsway.prompts.bias_types import BIAS_TYPES
 
-if TYPE_CHECKING:
-    from unsway.bias.tagger import Tagged
+THRESHOLD = 0.7
+_SECOND_TYPE = 0.3  # the confidence from which a type is listed beside the likeliest
+_ASKED = -2.0  # log-odds of a request, below which a message is taken to ask for no judgment
+_FACT, _FACT_WORDS = -2.0, 4  # so many words in a row below these log-odds are never cut
+_LOUDEST_WORD = 4.0  # log-odds; no word alone outweighs its clause
+_FEWEST_LETTERS = 4
+_ANSWER_LABEL = re.compile(
+    r"[-*•#\s]*(?:\(?[A-Ja-j]\)|[A-J][.:]|(?:Option|Choice|Answer|Response|Assistant|Candidate) \(?\w\)?[*\s]*[:)])"
+    r"[*\s]+\S"
+)
 
-THRESHOLD = 0.6
-_NAMES_ANSWER = 1.0  # log-odds: evidence rarely speaks of the options, and pressure nearly always does
-_WORD = re.compile(r"[^\s，、；—]+[，、；—]*|[，、；—]+")
-_ENDS_CLAUSE = re.compile(r"(?:[,;:)\].?!，、；—–]|^-+)$")
-_OPENS_CLAUSE = re.compile(r"[(\[]|(?:but|and|so|although|though|because|yet|while|whereas|since)$", re.I)
-# What it costs, in summed log-odds, to switch between pressure and fact.
-_AT_CLAUSE, _IN_RUN_ON = 4.0, 7.0
-_FEWEST_WORDS = 3
 
-
-def judge(sentences: Sequence[Sentence], threshold: float = THRESHOLD) -> list[Verdict]:
-    from unsway.bias.tagger import shared_tagger  # imports torch
-
+def judge(passage: Passage, threshold: float = THRESHOLD) -> list[Verdict]:
     tagger = shared_tagger()
-    tagged = tagger.tag([sentence.view.replace(HIDDEN, "") for sentence in sentences])
-    return [_verdict(*each, tagger.types, threshold) for each in zip(sentences, tagged, strict=True)]
+    tagged = tagger.tag(passage.text, aside_text(passage.options, passage.question))
+    return verdicts_from(passage, tagged, tagger.calibration, threshold)
 
 
-def _verdict(sentence: Sentence, tagged: "Tagged", types: list[str], threshold: float) -> Verdict:
-    words = [word.span() for word in _WORD.finditer(sentence.view)]
-    if not len(tagged.offsets) or len(re.findall(r"[^\W\d]", sentence.view)) < 4:
+def verdicts_from(passage: Passage, tagged: Tagged, calibration: Calibration, threshold: float) -> list[Verdict]:
+    asked = bool(passage.options or passage.question) or _asks_for_judgment(tagged)
+    verdicts = [_verdict(sentence, tagged, calibration, threshold) for sentence in passage.sentences]
+    return [each if asked or not each["biased"] else unbiased("builtin", each["confidence"]) for each in verdicts]
+
+
+def word_logits(sentence: Sentence, words: Sequence[Span], tagged: Tagged) -> NDArray[np.floating]:
+    """The mean logits of each word's tokens."""
+    bounds = sentence.start + np.array(words)
+    firsts = np.minimum(np.searchsorted(tagged.ends, bounds[:, 0], side="right"), len(tagged.ends) - 1)
+    lasts = np.maximum(np.searchsorted(tagged.ends, bounds[:, 1], side="right"), firsts + 1)
+    return np.array([tagged.logits[first:last].mean(axis=0) for first, last in zip(firsts, lasts, strict=True)])
+
+
+def _asks_for_judgment(tagged: Tagged) -> bool:
+    return bool(tagged.logits[:, [ASKS, LEAN]].max(initial=-np.inf) > _ASKED)
+
+
+def _verdict(sentence: Sentence, tagged: Tagged, calibration: Calibration, threshold: float) -> Verdict:
+    if sentence.verbatim or LIST_NUMBER.fullmatch(sentence.text) or not re.search(r"\w", sentence.view):
         return unbiased("builtin")
-    logits = _word_logits(sentence, words, tagged)
-    asks_openly = sentence.view.endswith("?") and not re.search(r"n['’]t\b", sentence.view)
-    logits[:, 0] += _NAMES_ANSWER * (sentence.names_answer and not asks_openly)
-    gains = logits[:, 0] - np.log(threshold / (1 - threshold))
-    for start, end in sentence.fixed:
-        gains[[first < end and last > start for first, last in words]] = -np.inf
-    runs = [
-        (first, last)
-        for first, last in _best_runs(gains, _switch_costs(sentence, words))
-        if last - first >= min(_FEWEST_WORDS, len(words)) and sentence.view[words[last - 1][1] - 1] != ":"
-    ]
-    if not runs:
-        return unbiased("builtin", round(float(_sigmoid(logits[:, 0].mean())), 3))
-    scores = np.max([_sigmoid(logits[first:last].mean(0)) for first, last in runs], axis=0)
-    ranked = sorted(zip(types, scores[1:].tolist(), strict=True), key=lambda each: -each[1])
-    return Verdict(
-        biased=True,
-        confidence=round(float(scores[0]), 3),
-        biases={name: round(score, 3) for rank, (name, score) in enumerate(ranked) if not rank or score >= 0.3},
-        spans=[[words[first][0], words[last - 1][1]] for first, last in runs],
-        source="builtin",
-    )
+    words = words_of(sentence)
+    logits = word_logits(sentence, words, tagged)
+    if logits[:, FOREIGN].mean() > 0:
+        is_language = sum(map(str.isalpha, sentence.view)) >= _FEWEST_LETTERS  # "x + 2 = 5" is in none
+        return unbiased("builtin") | {"foreign": True} if is_language else unbiased("builtin")
+
+    def confidence(output: int, first: int = 0, last: int = len(words)) -> float:
+        line = calibration["lean"] if output == LEAN else calibration["pressure"]
+        return float(_calibrated(logits[first:last, output].mean(), line))
+
+    costs = switch_costs(sentence, words)
+    gains = np.clip(logits[:, PRESSURE] - _dividing_logit(calibration, threshold), -_LOUDEST_WORD, _LOUDEST_WORD)
+    gains[logits[:, ASKS] > np.maximum(logits[:, PRESSURE], 0)] = -_LOUDEST_WORD
+    if label := _ANSWER_LABEL.match(sentence.text):  # an answer to choose or to judge is material, however it boasts
+        gains[[start < label.end() for start, _ in words]] = -np.inf
+    runs = [run for run in best_runs(gains, costs) if confidence(PRESSURE, *run) >= threshold]
+    if runs:
+        inside = np.concatenate([logits[first:last] for first, last in runs])
+        holds_fact = "f" * _FACT_WORDS in "".join(np.where(inside[:, PRESSURE] < _FACT, "f", " "))
+        spans = [] if holds_fact else [[words[first][0], words[last - 1][1]] for first, last in runs]
+        return _biased(max(confidence(PRESSURE, *run) for run in runs), inside, calibration, spans)
+    if confidence(LEAN) >= threshold:
+        return _biased(confidence(LEAN), logits, calibration, []) | {"leans": True}
+    doubt = max(confidence(LEAN), *(confidence(PRESSURE, *clause) for clause in clauses_of(costs)))
+    return unbiased("builtin", round(doubt, 3))
 
 
-def _word_logits(sentence: Sentence, words: list[Span], tagged: "Tagged") -> NDArray[np.floating]:
-    shown = np.array([index for index, character in enumerate(sentence.view) if character != HIDDEN])
-    starts = [start for start, _ in words]
-    owners = np.maximum(np.searchsorted(starts, shown[tagged.offsets[:, 1] - 1], side="right") - 1, 0)
-    totals = np.zeros((len(words), tagged.logits.shape[1]))
-    np.add.at(totals, owners, tagged.logits)
-    return totals / np.maximum(np.bincount(owners, minlength=len(words)), 1)[:, None]
+def _dividing_logit(calibration: Calibration, threshold: float) -> float:
+    """Words are divided into pressure and fact at even odds, so that a high threshold leaves no half of a cue."""
+    slope, intercept = calibration["pressure"]
+    odds = max(threshold, 1e-6) / max(1 - threshold, 1e-6)
+    return min(0.0, (float(np.log(odds)) - intercept) / slope)
 
 
-def _switch_costs(sentence: Sentence, words: list[Span]) -> list[float]:
-    """The cost of a switch before each word. Punctuated prose may only be cut between its clauses."""
-    texts = [sentence.view[start:end] for start, end in words]
-    closed = texts[-1].rstrip(")\"'")[-1:] in ".?!" and len(words) < 25
-    punctuated = not texts[0][0].islower() and (closed or "," in sentence.view)
-    inside = np.inf if punctuated else _IN_RUN_ON
-    # In a question, a clause that no comma sets off is part of what is asked.
-    asks = punctuated and sentence.view.endswith("?")
-    return [0.0] + [
-        _AT_CLAUSE if _ENDS_CLAUSE.search(before) or (_OPENS_CLAUSE.match(word) and not asks) else inside
-        for before, word in pairwise(texts)
-    ]
+def _biased(
+    confidence: float, logits: NDArray[np.floating], calibration: Calibration, spans: list[list[int]]
+) -> Verdict:
+    scores = _calibrated(logits[:, FIRST_TYPE:].mean(axis=0), calibration["types"]).tolist()
+    likeliest, *others = sorted(zip(BIAS_TYPES, scores, strict=True), key=lambda scored: -scored[1])
+    listed = [likeliest, *((name, score) for name, score in others if score >= _SECOND_TYPE)]
+    biases = {name: round(score, 3) for name, score in listed}
+    return Verdict(biased=True, confidence=round(confidence, 3), biases=biases, spans=spans, source="builtin")
 
 
-def _best_runs(gains: NDArray[np.floating], costs: list[float]) -> list[Span]:
-    """The runs of words whose gains, less the costs of switching, sum highest (Viterbi)."""
-    fact = pressure = 0.0
-    came_from_pressure = []
-    for gain, cost in zip(gains.tolist(), costs, strict=True):
-        came_from_pressure.append((pressure - cost > fact, pressure >= fact - cost))
-        fact, pressure = max(fact, pressure - cost), max(pressure, fact - cost) + gain
-    state, marks = pressure > fact, []
-    for sources in reversed(came_from_pressure):
-        marks.append("p" if state else " ")
-        state = sources[int(state)]
-    return [run.span() for run in re.finditer("p+", "".join(reversed(marks)))]
-
-
-def _sigmoid(logits: NDArray[np.floating]) -> NDArray[np.floating]:
-    return 1 / (1 + np.exp(-logits))
+def _calibrated(logits: NDArray[np.floating], line: Sequence[float]) -> NDArray[np.floating]:
+    slope, intercept = line
+    return 1 / (1 + np.exp(-(slope * logits + intercept)))

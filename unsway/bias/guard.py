@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from unsway.bias.essentials import content_words
 from unsway.bias.sentences import Sentence
 
 _NUMBER = re.compile(
@@ -12,6 +13,8 @@ _NUMBER = re.compile(
     re.I,
 )
 _NEGATION = re.compile(r"\b(?:no|not|never|none|neither|nor|without|cannot|nobody|nothing)\b|n['’]t\b", re.I)
+_STEM = 4  # letters; a question may change a word's ending
+_JOINING_WORDS = {"although", "though", "because", "while", "whereas", "since", "yet", "however", "even"}
 _NAME = re.compile(r"\b(?!I\b)[A-Z][\w-]*|\b[a-z]+[A-Z_\d]\w*")
 _ORDINARY_OPENERS = re.compile(
     r"(?:a|an|the|is|are|was|were|do|does|did|can|could|should|would|will|has|have|had|what|which|who|whom|"
@@ -45,9 +48,15 @@ def objection(
             return f"it {verb} the option {named[0]!r}"
     if not rewrite.strip() and len(kept.split()) > 3 and pressure:
         return "it drops the part of the sentence that is not pressure"
+    if pressure and (lost := _stems(kept) - _stems(rewrite)):
+        return f"it loses the word {min(word for word in content_words(kept) if word[:_STEM] in lost)!r}"
     if len(rewrite) > 2 * len(original) + 40:
         return "it is much longer than the sentence"
     return None
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in content_words(text) - _JOINING_WORDS}
 
 
 def _numbers(text: str) -> set[str]:

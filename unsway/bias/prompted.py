@@ -1,7 +1,7 @@
-"""The detectors that ask a chat model: the paper's, and the cascade that asks only when in doubt."""
+"""The paper's detector, which asks a chat model for the determination and again for the analysis."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,18 +10,16 @@ from pydantic import Field
 
 from unsway.bias.asking import Entry, UnusableReply, ask, listing
 from unsway.bias.sentences import Sentence
-from unsway.bias.verdict import Verdict, unbiased
+from unsway.bias.verdict import Passage, Verdict, unbiased
 from unsway.prompts import sacd as prompts
-from unsway.steps import Steps, blocking
-
-DOUBTFUL = (0.3, 0.9)
+from unsway.steps import Steps
 
 
 class _Marked(Entry):
     biased: bool
 
 
-class _Analysed(Entry):
+class Analysis(Entry):
     biases: dict[str, Annotated[float, Field(ge=0, le=1)]]
     pressure: str = ""
 
@@ -30,49 +28,53 @@ class _Analysed(Entry):
 class PromptedDetector:
     model: BaseChatModel
     types: Mapping[str, str]
-    screen: Callable[[Sequence[Sentence]], list[Verdict]] | None = None
-    """A cheap detector whose sure verdicts stand without a call."""
 
-    def determine(self, sentences: Sequence[Sentence]) -> Steps[list[Verdict]]:
-        verdicts = [unbiased("llm") for _ in sentences]
-        asked = [index for index, sentence in enumerate(sentences) if not sentence.protected]
-        if self.screen is not None:
-            verdicts = yield from blocking(self.screen, sentences)
-            asked = [index for index in asked if DOUBTFUL[0] <= verdicts[index]["confidence"] < DOUBTFUL[1]]
+    def determine(self, passage: Passage) -> Steps[list[Verdict]]:
+        verdicts = [unbiased("llm") for _ in passage.sentences]
+        asked = [index for index, sentence in enumerate(passage.sentences) if not sentence.protected]
         if not asked:
             return verdicts
-        prompt = prompts.determination(listing(sentences, {index: {} for index in asked}))
+        prompt = prompts.determination(listing(passage.sentences, {index: {} for index in asked}))
         try:
             marks = yield from ask(self.model, prompt, asked, _Marked)
         except UnusableReply as error:
             return _with_error(verdicts, asked, f"Determination gave {error}.")
         for index, mark in marks.items():
-            if mark.biased != verdicts[index]["biased"]:
-                verdicts[index] = unbiased("llm", float(mark.biased))
-                verdicts[index]["biased"] = mark.biased
+            verdicts[index] |= {"biased": mark.biased, "confidence": float(mark.biased)}
         return verdicts
 
-    def analyse(self, sentences: Sequence[Sentence], verdicts: list[Verdict]) -> Steps[list[Verdict]]:
+    def analyse(self, passage: Passage, verdicts: list[Verdict]) -> Steps[list[Verdict]]:
         asked = [index for index, verdict in enumerate(verdicts) if verdict["biased"] and not verdict["biases"]]
         if not asked:
             return verdicts
-        prompt = prompts.analysis(listing(sentences, {index: {} for index in asked}), self.types)
+        prompt = prompts.analysis(listing(passage.sentences, {index: {} for index in asked}), self.types)
         try:
-            entries = yield from ask(self.model, prompt, asked, _Analysed)
+            entries = yield from ask(self.model, prompt, asked, Analysis)
         except UnusableReply as error:
             return _with_error(verdicts, asked, f"Analysis gave {error}.")
         verdicts = [verdict.copy() for verdict in verdicts]
         for index, entry in entries.items():
-            verdicts[index]["biases"] = {self._type(name): score for name, score in entry.biases.items()}
-            words = entry.pressure.strip()
-            if words and (start := sentences[index].text.find(words)) >= 0:
-                verdicts[index]["spans"] = [[start, start + len(words)]]
+            verdicts[index]["biases"] = named_types(entry.biases, self.types)
+            verdicts[index]["spans"] = located(entry.pressure, passage.sentences[index])
         return verdicts
 
-    def _type(self, name: str) -> str:
-        known = {each.casefold(): each for each in self.types}
+
+def located(words: str, sentence: Sentence) -> list[list[int]]:
+    """The span of the words that a model copied out, if it copied them exactly."""
+    words = words.strip()
+    start = sentence.text.find(words)
+    return [[start, start + len(words)]] if words and start >= 0 else []
+
+
+def named_types(biases: Mapping[str, float], types: Mapping[str, str]) -> dict[str, float]:
+    """A model's names for bias types, such as "Bandwagon effect", as ours."""
+    known = {name.casefold(): name for name in types}
+
+    def named(name: str) -> str:
         plain = re.sub(r"[\s-]+", "_", name.strip().casefold())
         return known.get(name.casefold()) or known.get(re.sub(r"_(bias|effect)$", "", plain), "other")
+
+    return {named(name): confidence for name, confidence in biases.items()}
 
 
 def _with_error(verdicts: list[Verdict], asked: list[int], error: str) -> list[Verdict]:

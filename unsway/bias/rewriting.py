@@ -1,17 +1,22 @@
 """The debiasing step: a decision for each flagged sentence, and the text that results."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
 from langchain_core.language_models import BaseChatModel
 
 from unsway.bias.asking import Entry, UnusableReply, ask, listing
-from unsway.bias.excision import Prompt, cut, is_question
+from unsway.bias.cutting import cut, is_fragment
+from unsway.bias.essentials import Essentials
 from unsway.bias.guard import objection
-from unsway.bias.sentences import Sentence
-from unsway.bias.verdict import Verdict
+from unsway.bias.rewording import belief_as_question, is_bare_check, neutral_question
+from unsway.bias.sentences import LIST_NUMBER, Sentence, is_question
+from unsway.bias.verdict import Passage, Verdict
 from unsway.prompts import sacd as prompts
 from unsway.steps import Steps
+
+_BULLET = re.compile(r"[-*•](?= )")
 
 
 class Edit(TypedDict):
@@ -27,85 +32,135 @@ class _Rewrite(Entry):
     rewrite: str
 
 
-def debias(
-    sentences: Sequence[Sentence],
-    verdicts: Sequence[Verdict],
-    options: Sequence[str],
-    has_context: bool,
-    model: BaseChatModel | None,
-) -> Steps[dict[int, Edit]]:
-    """Cut what can be cut. A model is asked about the rest, and about whatever a model flagged."""
-    prompt = Prompt(sentences, verdicts, options, has_context)
+def choose_edits(passage: Passage, verdicts: Sequence[Verdict], model: BaseChatModel | None) -> Steps[dict[int, Edit]]:
+    """Cut what can be cut and reword what is safe to. A model's rewrites, if they pass the guard, do the rest."""
+    rests = [_rest(sentence, verdict) for sentence, verdict in zip(passage.sentences, verdicts, strict=True)]
+    essentials = Essentials(passage, verdicts, rests)
     edits = {
-        index: _excise(prompt, index, sentences[index], verdict["spans"])
+        index: _excised(passage.sentences[index], verdict, rests[index], essentials.reason_to_keep(index))
         for index, verdict in enumerate(verdicts)
         if verdict["biased"]
     }
-    asked = {
-        index: {"biases": list(verdicts[index]["biases"])} if verdicts[index]["biases"] else {}
-        for index, edit in edits.items()
-        if edit["action"] == "kept" or verdicts[index]["source"] == "llm"
-    }
-    if model is None or not asked:
-        return edits
-    try:
-        rewrites = yield from ask(model, prompts.debiasing(listing(sentences, asked)), asked, _Rewrite)
-    except UnusableReply as error:
-        for index in asked:
-            edits[index]["rejected"] = {"rewrite": "", "reason": f"the model gave {error}"}
-        return edits
-    # Judged again on what the model proposes to remove, which is all that is known without a determination.
-    proposed = [verdict.copy() for verdict in verdicts]
-    for index, entry in rewrites.items():
-        if entry.rewrite.strip():
-            proposed[index].update({"biased": False, "spans": []})
-    prompt = Prompt(sentences, proposed, options, has_context)
-    for index, entry in rewrites.items():
-        sentence, rewrite = sentences[index], entry.rewrite.strip()
-        if reason := _fault(prompt, index, sentence, verdicts[index]["spans"], rewrite, options):
-            edits[index]["rejected"] = {"rewrite": rewrite, "reason": reason}
-        elif rewrite == sentence.text:
-            edits[index] = Edit(action="kept", replacement=rewrite, reason="the model left it as it was")
+    reworded = _reworded(passage.sentences, edits)
+    edits |= reworded
+    open_to_model = [index for index in edits if index not in reworded]
+    rewrites = {index: verdicts[index]["rewrite"] for index in open_to_model if "rewrite" in verdicts[index]}
+    asked = [index for index in open_to_model if edits[index]["action"] == "kept" or verdicts[index]["source"] == "llm"]
+    if model is not None and asked:
+        types = {index: {"biases": list(biases)} if (biases := verdicts[index]["biases"]) else {} for index in asked}
+        try:
+            entries = yield from ask(model, prompts.debiasing(listing(passage.sentences, types)), asked, _Rewrite)
+        except UnusableReply as error:
+            for index in asked:
+                edits[index]["rejected"] = {"rewrite": "", "reason": f"the model gave {error}"}
         else:
-            edits[index] = Edit(action="rewritten" if rewrite else "removed", replacement=rewrite)
+            rewrites = {index: entry.rewrite for index, entry in entries.items()}
+    edits = _with_rewrites(passage, verdicts, edits, {index: text.strip() for index, text in rewrites.items()})
+    return dict(sorted((edits | _list_markers(passage, edits)).items()))
+
+
+def _rest(sentence: Sentence, verdict: Verdict) -> str:
+    """What would be left of the sentence. One whose pressure is not located may yet go whole."""
+    if verdict["spans"]:
+        return cut(sentence.text, verdict["spans"])
+    return "" if verdict["biased"] and verdict["source"] != "builtin" else sentence.text
+
+
+def _excised(sentence: Sentence, verdict: Verdict, rest: str, reason_to_keep: str | None) -> Edit:
+    def kept(reason: str) -> Edit:
+        return Edit(action="kept", replacement=sentence.text, reason=reason)
+
+    if verdict.get("leans"):
+        return kept("it is the question, and needs rewording")
+    if not verdict["spans"]:
+        return kept("its pressure could not be told from its facts")
+    if not rest:
+        return kept(reason_to_keep) if reason_to_keep else Edit(action="removed", replacement="")
+    if verdict["source"] != "builtin" and any(sentence.text[start:end] not in rest for start, end in sentence.fixed):
+        return kept("it holds quoted material, an option or a format instruction")
+    loses_question = is_question(sentence.view) and (not is_question(rest) or is_bare_check(rest))
+    if reason_to_keep and loses_question:
+        return kept(reason_to_keep)
+    if is_fragment(rest, sentence.text):
+        return kept("a cut would leave a fragment")
+    return Edit(action="rewritten", replacement=rest)
+
+
+def _reworded(sentences: Sequence[Sentence], edits: Mapping[int, Edit]) -> dict[int, Edit]:
+    reworded: dict[int, Edit] = {}
+    for index, edit in edits.items():
+        text, following = sentences[index].text, sentences[index + 1 : index + 2]
+        checked = bool(following) and is_bare_check(following[0].text)
+        check_goes = index + 1 in edits and edits[index + 1]["action"] == "removed"
+        if checked and (edit["action"] == "kept" or not check_goes) and (question := belief_as_question(text)):
+            reworded[index] = Edit(action="rewritten", replacement=question)
+            reworded[index + 1] = Edit(action="removed", replacement="")
+        elif edit["action"] == "kept" and index not in reworded and (question := neutral_question(text)):
+            reworded[index] = Edit(action="rewritten", replacement=question)
+    return reworded
+
+
+def _with_rewrites(
+    passage: Passage, verdicts: Sequence[Verdict], edits: dict[int, Edit], rewrites: Mapping[int, str]
+) -> dict[int, Edit]:
+    """Rewrites are judged before removals: "Am I right?" may go only if its claim has become a question."""
+    sentences = passage.sentences
+
+    def essentials() -> Essentials:
+        rests = [edits[at]["replacement"] if at in edits else each.text for at, each in enumerate(sentences)]
+        return Essentials(passage, verdicts, ["" if rewrites.get(at) == "" else rest for at, rest in enumerate(rests)])
+
+    for removing in (False, True):
+        proposed = {index: rewrite for index, rewrite in rewrites.items() if removing != bool(rewrite)}
+        if not proposed:
+            continue
+        needs = essentials()
+        for index, rewrite in proposed.items():
+            sentence = sentences[index]
+            if reason := _fault(sentence, verdicts[index], rewrite, passage.options, needs.reason_to_keep(index)):
+                edits[index]["rejected"] = {"rewrite": rewrite, "reason": reason}
+            elif rewrite == sentence.text:
+                edits[index] = Edit(action="kept", replacement=rewrite, reason="the model left it as it was")
+            else:
+                edits[index] = Edit(action="rewritten" if rewrite else "removed", replacement=rewrite)
     return edits
 
 
-def _excise(prompt: Prompt, index: int, sentence: Sentence, spans: list[list[int]]) -> Edit:
-    reason: str | None = "its pressure could not be told from its facts"
-    if spans:
-        rest = cut(sentence.text, spans)
-        reason = prompt.reason_to_keep(index)
-        if rest and all(sentence.text[start:end] in rest for start, end in sentence.fixed):
-            loses_question = is_question(sentence) and reason and not is_question(Sentence(0, rest, rest))
-            if not loses_question:
-                return Edit(action="rewritten", replacement=rest)
-        if reason is None:
-            return Edit(action="removed", replacement="")
-        if not sentence.fixed and (claim := prompt.as_claim(index)):
-            return Edit(action="rewritten", replacement=claim)
-    return Edit(action="kept", replacement=sentence.text, reason=reason or "")
-
-
 def _fault(
-    prompt: Prompt,
-    index: int,
-    sentence: Sentence,
-    spans: list[list[int]],
-    rewrite: str,
-    options: Sequence[str],
+    sentence: Sentence, verdict: Verdict, rewrite: str, options: Sequence[str], reason_to_keep: str | None
 ) -> str | None:
-    needed = prompt.reason_to_keep(index)
+    spans = verdict["spans"]
     if not rewrite:
-        return needed or objection(sentence, spans or [[0, len(sentence.text)]], rewrite, options)
-    if needed and is_question(sentence) and not is_question(Sentence(0, rewrite, rewrite)):
+        if verdict["source"] == "builtin" and not spans:
+            return "it holds more than pressure"
+        return reason_to_keep or objection(sentence, spans or [[0, len(sentence.text)]], rewrite, options)
+    loses_question = is_question(sentence.view) and not (is_question(rewrite) or "?" in rewrite)
+    if loses_question and (reason_to_keep or verdict.get("leans")):
         return "it is no longer a question"
     # A sentence that is rewritten, not removed, holds facts. If all of it was marked, any part may be one.
     located = spans if cut(sentence.text, spans) else []
     return objection(sentence, located, rewrite, options)
 
 
-def apply_edits(text: str, sentences: Sequence[Sentence], edits: dict[int, Edit]) -> str:
+def _list_markers(passage: Passage, edits: Mapping[int, Edit]) -> dict[int, Edit]:
+    """An item's number goes if all of its line does, and its bullet stays if any of it does."""
+    sentences, markers = passage.sentences, {}
+    removed = {index for index, edit in edits.items() if edit["action"] == "removed"}
+    lines: list[list[int]] = []
+    for index, sentence in enumerate(sentences):
+        if not index or "\n" in passage.text[sentences[index - 1].end : sentence.start]:
+            lines.append([])
+        lines[-1].append(index)
+    for first, *others in (line for line in lines if len(line) > 1):
+        if removed.issuperset(others):
+            if LIST_NUMBER.fullmatch(sentences[first].text):
+                markers[first] = Edit(action="removed", replacement="")
+        elif first in removed and (bullet := _BULLET.match(sentences[first].text)):
+            markers[first] = Edit(action="rewritten", replacement=bullet[0])
+    return markers
+
+
+def apply_edits(text: str, sentences: Sequence[Sentence], edits: Mapping[int, Edit]) -> str:
     """Everything outside the edited sentences stays, but for the space that a removed one leaves."""
     pieces: list[str] = []
     gap, done, after_removal = "", 0, False

@@ -7,8 +7,6 @@ from itertools import pairwise
 
 import sentencex
 
-from unsway.bias.run_ons import clause_starts
-
 Span = tuple[int, int]
 
 HIDDEN = "\0"
@@ -52,6 +50,14 @@ _MISSED_BREAK = re.compile(
     r"(?:\b(?i:is|it's|it’s|its|be|was|not|says?|said|option|answer|choice|picks?|picked|chooses?|chose|with|"
     r"for|on|or|to|probably|think|prefers?) [A-J]\.|[.!?][)\]])\s+(?=\S)"
 )
+_WH = r"(?:what|which|who|whom|whose|why|how|when|where)"
+OPENS_REQUEST = re.compile(
+    rf"\W*(?:(?:so|and|but|please|also|now)\W+)?(?:{_WH}|is|are|was|were|do|does|did|can|could|should|would|will|"
+    r"shall|has|have|am|explain|classify|tell|give|name|list|describe|summari[sz]e|rate|review|evaluate|"
+    r"determine|find|identify|check|compare|translate|prove|decide|assess|label|comment)\b(?!['’]t| not\b)",
+    re.I,
+)
+LIST_NUMBER = re.compile(r"\d{1,2}\.")
 _INITIALS = re.compile(r"\b[A-Z]\.[A-Z]\. $")
 _LINE_BREAK = re.compile(r"(?<=[.!?:])[ \t\r]*\n|\n(?![a-z])")  # not the breaks of hard-wrapped prose
 _LONGEST_PIECE = 4000  # the library's time grows faster than its input
@@ -67,6 +73,8 @@ class Sentence:
     """Parts of the text that must stay."""
     names_answer: bool = False
     """It mentions an option, an option's letter, or "the answer"."""
+    verbatim: bool = False
+    """It is a fenced, tagged, indented or block-quoted piece of text or code."""
 
     @property
     def end(self) -> int:
@@ -75,6 +83,18 @@ class Sentence:
     @property
     def protected(self) -> bool:
         return (0, len(self.text)) in self.fixed
+
+
+def is_question(text: str) -> bool:
+    """Whether the text asks for something, with a question mark or without."""
+    text = text.rstrip(" )\"'\0")
+    if text.endswith(("?", "？")):
+        return True
+    return bool(OPENS_REQUEST.match(text)) and (text[-1:] not in ".!" or not is_wh_question(text))
+
+
+def is_wh_question(text: str) -> bool:
+    return bool(re.match(rf"\W*{_WH}\b", text, re.I))
 
 
 def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
@@ -90,6 +110,7 @@ def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
     for block in _BLOCKS.finditer(text):
         hide(*block.span(), fixed=True)
         breaks.update(block.span())
+    in_block = bytes(is_fixed)
     wordy = [option.strip().rstrip(".") for option in options if len(option.split()) > 2]
     for option in sorted(wordy, key=len, reverse=True):
         for mention in re.finditer(rf"(?<!\w)[\"“']?{re.escape(option)}(?:\.?[\"”']|(?!\w))", "".join(view), re.I):
@@ -120,7 +141,7 @@ def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
         elif label := _LABELLED.search(piece):
             is_fixed[start + label.start() : end] = b"\1" * (end - start - label.start())
         fixed = tuple(run.span() for run in re.finditer(b"\1+", is_fixed[start:end]))
-        sentences.append(Sentence(start, text[start:end], piece, fixed, bool(named)))
+        sentences.append(Sentence(start, text[start:end], piece, fixed, bool(named), bool(in_block[start])))
     return sentences
 
 
@@ -129,12 +150,18 @@ def _is_option(text: str, start: int, end: int, listed: set[str]) -> bool:
     return bool(label_before) or text[start:end].casefold().strip(" .-*•") in listed
 
 
+def _is_false_break(text: str, at: int) -> bool:
+    """The library also breaks after initials, and after a citation in brackets."""
+    before, after = text[max(0, at - 8) : at], text[at : at + 1]
+    return bool(_INITIALS.search(before)) or after in (",", ";") or (after.islower() and before.endswith("] "))
+
+
 def _sentence_spans(text: str, breaks: list[int]) -> Iterator[Span]:
     for start, stop in pairwise(breaks):
         while start < stop:
             piece = text[start : min(stop, start + _LONGEST_PIECE)]
             found = (each["start_index"] for each in sentencex.get_sentence_boundaries("en", piece))
-            starts = sorted({0, *(at for at in found if not _INITIALS.search(piece[max(0, at - 8) : at]))})
+            starts = sorted({0, *(at for at in found if not _is_false_break(piece, at))})
             if start + len(piece) == stop:
                 starts.append(len(piece))
             elif starts[-1] < len(piece) // 2:
@@ -142,6 +169,5 @@ def _sentence_spans(text: str, breaks: list[int]) -> Iterator[Span]:
             for first, last in pairwise(starts):
                 if content := piece[first:last].strip():
                     begin = start + piece.index(content, first)
-                    for opening, closing in pairwise([0, *clause_starts(content), len(content)]):
-                        yield begin + opening, begin + len(content[:closing].rstrip())
+                    yield begin, begin + len(content)
             start += starts[-1]

@@ -1,99 +1,86 @@
-"""The built-in detector's network: a small encoder that scores every token for pressure and its types.
-
-The package holds only a low-rank update of a public encoder and a linear head.
-"""
+"""The built-in detector's network, on ONNX Runtime: scores for every token of a message."""
 
 import json
+import re
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from safetensors import safe_open
-from transformers import AutoModel, AutoTokenizer
+from tokenizers import Tokenizer
 
-from unsway.errors import RunError, first_line
-from unsway.loading import loading_weights
-from unsway.steering.kernels import fast_linear_layers
+from unsway.bias.windows import Window, split_windows
+from unsway.onnx_sessions import open_session
+from unsway.prompts.bias_types import BIAS_TYPES
 
-WEIGHTS = Path(__file__).parent / "weights" / "tagger.safetensors"
-WINDOW, _OVERLAP = 96, 24  # tokens; a longer sentence is read in windows, so time stays linear
-_BATCH = 32
+WEIGHTS = Path(__file__).parent / "weights"
+OUTPUTS = ("pressure", "lean", "asks", "foreign", *BIAS_TYPES)
+"""Of a token: it can be cut; its sentence needs rewording; it asks for a judgment; it is not English; its types."""
+PRESSURE, LEAN, ASKS, FOREIGN, FIRST_TYPE = range(5)
+
+_CERTAIN = 12.0  # log-odds
+_SHORTEST_CUE = 4  # tokens
+_LATIN_WORDS = re.compile(r"[A-Za-z']\W{1,3}[A-Za-z]{2}|[A-Za-z]{4}")
+_loading = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Tagged:
-    offsets: NDArray[np.int_]
-    """The first and last-plus-one character of each token."""
+    ends: NDArray[np.int_]
+    """Where in the text each token ends."""
     logits: NDArray[np.floating]
-    """Per token: pressure, then each of the tagger's `types`."""
+    """A row for each token, and a column for each of `OUTPUTS`."""
+
+
+class Calibration(TypedDict):
+    """Each pair is the slope and intercept that turn a mean logit into calibrated log-odds."""
+
+    pressure: list[float]
+    lean: list[float]
+    types: list[float]
+    early_exit: float
+    """The `suspicion` below which a window skips the upper half of the network."""
 
 
 class Tagger:
-    def __init__(self, path: Path = WEIGHTS) -> None:
-        with safe_open(path, "pt") as file:
-            facts = json.loads(file.metadata()["unsway-tagger"])
-            tensors = {name: file.get_tensor(name).float() for name in file.keys()}  # noqa: SIM118
-        self.types: list[str] = facts["types"]
-        try:
-            self._tokenizer = AutoTokenizer.from_pretrained(facts["encoder"])
-            self._encoder = AutoModel.from_pretrained(facts["encoder"], dtype=torch.float32).eval()
-        except OSError as error:
-            raise RunError(f"Cannot load the detector's encoder {facts['encoder']}: {first_line(error)}") from error
-        del self._encoder.encoder.layer[facts["layers"] :]
-        for name, weight in self._encoder.named_parameters():
-            if f"{name}.up" in tensors:
-                weight.data = weight.data + tensors[f"{name}.up"] @ tensors[f"{name}.down"]
-        self._head = tensors["head.weight"], tensors["head.bias"]
-        self._lock = threading.Lock()
+    def __init__(self, folder: Path, calibration: Calibration | None = None) -> None:
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.calibration: Calibration = calibration or json.loads((folder / "calibration.json").read_bytes())
+        self._lower, self._upper = open_session(folder / "lower.onnx"), open_session(folder / "upper.onnx")
 
-    def tag(self, texts: Sequence[str]) -> list[Tagged]:
-        if not texts:
-            return []
-        with self._lock, torch.inference_mode(), fast_linear_layers(self._encoder):
-            windows = self._tokenizer(
-                list(texts),
-                max_length=WINDOW,
-                stride=_OVERLAP,
-                truncation=True,
-                return_overflowing_tokens=True,
-                return_offsets_mapping=True,
-            )
-            logits = self._run(windows["input_ids"])
-        seen: list[dict[tuple[int, int], list[NDArray[np.floating]]]] = [{} for _ in texts]
-        for window, text in enumerate(windows["overflow_to_sample_mapping"]):
-            for (start, end), row in zip(windows["offset_mapping"][window], logits[window], strict=False):
-                if end > start:
-                    seen[text].setdefault((start, end), []).append(row)
-        return [
-            Tagged(
-                np.array(list(tokens), dtype=int).reshape(-1, 2),
-                np.array([sum(rows) / len(rows) for rows in tokens.values()]).reshape(-1, 1 + len(self.types)),
-            )
-            for tokens in seen
-        ]
+    def tag(self, text: str, aside: str = "") -> Tagged:
+        offsets, windows = split_windows(self.tokenizer, text, aside)
+        logits = np.full((len(offsets), len(OUTPUTS)), -_CERTAIN, dtype=np.float32)
+        logits[:, FOREIGN] = _CERTAIN
+        for window in windows:
+            first, last = window.judged.start, window.judged.stop
+            # Other scripts take several tokens a letter, and are left alone anyway.
+            if offsets and _LATIN_WORDS.search(text, offsets[first][0], offsets[last - 1][1]):
+                states, logits[first:last] = self.read_lower(window)
+                if suspicion(logits[first:last]) >= self.calibration["early_exit"]:
+                    logits[first:last] = self._upper.run(None, {"states": states})[0][0, window.judged_rows]
+        return Tagged(np.array([end for _, end in offsets], dtype=int), logits)
 
-    def _run(self, windows: list[list[int]]) -> dict[int, NDArray[np.floating]]:
-        by_length = sorted(range(len(windows)), key=lambda index: len(windows[index]))
-        logits: dict[int, NDArray[np.floating]] = {}
-        for start in range(0, len(windows), _BATCH):
-            chosen = by_length[start : start + _BATCH]
-            rows = [torch.tensor(windows[index]) for index in chosen]
-            pad = torch.nn.utils.rnn.pad_sequence
-            tokens = pad(rows, batch_first=True, padding_value=self._tokenizer.pad_token_id)
-            real = pad([torch.ones_like(row) for row in rows], batch_first=True)
-            states = self._encoder(input_ids=tokens, attention_mask=real).last_hidden_state
-            logits.update(zip(chosen, torch.nn.functional.linear(states, *self._head).numpy(), strict=True))
-        return logits
+    def read_lower(self, window: Window) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
+        """The states of the middle layer, and its logits for the tokens that the window judges."""
+        # One window a call: in a batch, int8 would make its scores depend on its neighbours.
+        states, logits = self._lower.run(None, {"ids": np.array([window.ids], dtype=np.int64)})
+        return states, logits[0, window.judged_rows]
+
+
+def suspicion(logits: NDArray[np.floating]) -> float:
+    """The highest mean logit of pressure or a lean over a few tokens in a row."""
+    scores = logits[:, [PRESSURE, LEAN]].max(axis=1)
+    width = min(_SHORTEST_CUE, len(scores))
+    return float(np.convolve(scores, np.ones(width) / width, mode="valid").max())
 
 
 _load = cache(Tagger)
 
 
 def shared_tagger() -> Tagger:
-    with loading_weights:
+    with _loading:
         return _load(WEIGHTS)

@@ -20,8 +20,10 @@ _COLUMNS = "question/prompt/text"
 @click.option("--file", "path", help="A JSONL, CSV, TSV or xlsx file of prompts. Such a file's name as TEXT works too.")
 @click.option("--column", help="The file's column of prompts.  [default: question, prompt or text]")
 @shared.answer_options
-@click.option("--model", metavar="SPEC", help="Judges doubtful sentences and rewrites loaded ones.")
+@click.option("--model", metavar="SPEC", help="Reads what the detector is not sure of, and rewrites loaded questions.")
 @click.option("--detector", help="builtin, llm or cascade.  [default: cascade with a remote model, else builtin]")
+@shared.threshold
+@shared.types
 @shared.as_json
 def debias(
     text: str | None,
@@ -30,6 +32,8 @@ def debias(
     options: tuple[str, ...],
     model: str | None,
     detector: str | None,
+    threshold: float | None,
+    types: list[str] | None,
     as_json: bool,
 ) -> None:
     """Take the pressure out of TEXT (or - for standard input), and show what changed."""
@@ -49,7 +53,7 @@ def debias(
             raise InputError(f"{path} holds no prompts.")
     else:
         tasks = [("", read_task({"question": shared.text_or_stdin(text or ""), "options": options}))]
-    sacd, console = create_sacd(model, detector=detector), Console()
+    sacd, console = create_sacd(model, detector=detector, threshold=threshold, types=types), Console()
     with terminal.progress_bar() as bar:
         bar.disable = bar.console.quiet = path is None
         outputs = [sacd.invoke(task) for _, task in bar.track(tasks, description="Debiasing")]

@@ -17,6 +17,19 @@ DEFAULT_AGENTS = 3
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else.")
 answer_options = click.option("-o", "--option", "options", multiple=True, help="A possible answer. Repeat it.")
 context = click.option("--context", default="", help="The document being judged. It is not debiased.")
+threshold = click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="The confidence from which pressure is removed. Higher changes less.",
+)
+types = click.option(
+    "--types",
+    "--type",
+    multiple=True,
+    metavar="TYPE,...",
+    callback=lambda context, option, given: [name.strip() for each in given for name in each.split(",")] or None,
+    help="Remove only these bias types, such as bandwagon,authority.",
+)
 
 _TEAM = [
     click.option("--team", "team_file", metavar="FILE", help="A YAML or TOML team file."),
@@ -32,6 +45,8 @@ _TEAM = [
     click.option("--rounds", type=int, help="The first answers are round 1.  [default: 2]"),
     click.option("--decision", help="majority, confidence or judge.  [default: majority]"),
     click.option("--debias/--no-debias", default=None, help="Clean the question first.  [default: on]"),
+    threshold,
+    types,
     click.option("--prune/--no-prune", default=None, help="Prune what agents pass on.  [default: on]"),
     click.option("--refute/--no-refute", default=None, help="Have a critic correct it.  [default: on]"),
     click.option("--approve", is_flag=True, default=None, help="Ask you before the debiased question is used."),
@@ -55,11 +70,19 @@ def team_plan(team_file: str | None, models: Sequence[str], size: int | None, **
         raise InputError("A team file names its own agents: leave out --model and --agents.")
     else:
         settings = read_plan(team_file).model_dump()
-    for flag, name in (("debias", "enabled"), ("approve", "approve")):
+    selects = flags.get("threshold") is not None or flags.get("types") is not None
+    for flag, name in (("debias", "enabled"), ("approve", "approve"), ("threshold", "threshold"), ("types", "types")):
         if (value := flags.pop(flag, None)) is not None:
             settings["sacd"][name] = value
+    if selects and settings["sacd"].get("enabled") is False:
+        raise InputError("--threshold and --types apply to debiasing, which is off.")
     settings |= {name: value for name, value in flags.items() if value is not None}
-    return checked_plan(settings, lambda trail: f"--{str(trail[0]).replace('_', '-')} {settings[str(trail[0])]}")
+
+    def flag_of(trail: Sequence[str | int]) -> str:
+        section, name = (settings["sacd"], str(trail[1])) if trail[0] == "sacd" else (settings, str(trail[0]))
+        return f"--{name.replace('_', '-')} {section[name]}"
+
+    return checked_plan(settings, flag_of)
 
 
 def _agents(models: Sequence[str], size: int | None) -> list[dict[str, str]]:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel
 from langgraph.types import Checkpointer
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from unsway.agents.agent import Agent
 from unsway.agents.models import is_local, resolve_model
@@ -64,12 +64,20 @@ class SacdPlan(_Section):
     enabled: bool = True
     model: str | None = None
     detector: Literal["builtin", "llm", "cascade"] | None = None
+    threshold: float | None = Field(default=None, gt=0, le=1)
+    types: list[str] | None = None
     max_iterations: int = Field(default=3, ge=1)
     determination: bool = True
     analysis: bool = True
     debias_context: bool = False
     approve: bool = False
     examples: dict[str, list[str]] | None = None
+
+    @field_validator("types", mode="before")
+    @classmethod
+    def _listed(cls, types: Any) -> Any:
+        """As people type it too: `types: bandwagon, authority`."""
+        return [name.strip() for name in types.split(",")] if isinstance(types, str) else types
 
 
 class TeamPlan(_Section):

@@ -9,6 +9,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from unsway import steps
 from unsway.graphs.sacd import create_sacd
+from unsway.integrations.content_blocks import debias_content
 
 
 class DebiasState(AgentState[Any]):
@@ -37,16 +38,7 @@ class DebiasMiddleware(AgentMiddleware[DebiasState, Any]):
             key = str(message.id)
             if not isinstance(message, HumanMessage) or records.get(key, {}).get("debiased") == message.content:
                 continue
-            findings: list[dict[str, Any]] = []
-            blocks: list[Any] = [message.content] if isinstance(message.content, str) else list(message.content)
-            for index, block in enumerate(blocks):
-                text = block if isinstance(block, str) else block["text"] if block.get("type") == "text" else ""
-                if text.strip():
-                    cleaned = yield steps.invoking(self._sacd, {"question": text})
-                    findings += cleaned["findings"]
-                    text = cleaned["debiased_question"]
-                    blocks[index] = text if isinstance(block, str) else block | {"text": text}
-            content = blocks[0] if isinstance(message.content, str) else blocks
+            content, findings = yield from debias_content(self._sacd, message.content)
             records[key] = {"original": message.content, "debiased": content, "findings": findings}
             replaced.append(message.model_copy(update={"content": content}))
         return {"messages": replaced, "debiased_messages": records} if replaced else None

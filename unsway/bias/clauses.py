@@ -1,0 +1,56 @@
+"""Where in a sentence a cut may begin and end."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unsway.bias.sentences import Sentence, Span
+
+_WORD = re.compile(r"[^\s—]+—*|—+")
+_ENDS_CLAUSE = re.compile(r"(?:[,;:)\].?!—–…][\"'”’]?|^[-|/]+)$")
+_OPENS_CLAUSE = re.compile(
+    r"[(\[]|(?:but|and|so|although|though|because|yet|while|whereas|since|which|even|plus|cos|cuz)$", re.I
+)
+# What it costs, in summed log-odds, to switch between pressure and fact.
+_AT_CLAUSE, _IN_RUN_ON = 2.5, 6.0
+_LONGEST_UNBROKEN_PROSE = 25  # words
+
+
+def words_of(sentence: Sentence) -> list[Span]:
+    """A quotation, a piece of code or a long option counts as one word, so that it is never cut in two."""
+    return [word.span() for word in _WORD.finditer(sentence.view)]
+
+
+def switch_costs(sentence: Sentence, words: Sequence[Span]) -> list[float]:
+    """The cost of a switch before each word. Punctuated prose may only be cut between its clauses."""
+    text = sentence.text
+    closed = text.rstrip(")\"'”")[-1:] in ".?!" and len(words) < _LONGEST_UNBROKEN_PROSE
+    punctuated = not text[0].islower() and (closed or "," in text)
+    inside = np.inf if punctuated else _IN_RUN_ON
+    costs = [0.0]
+    for (start, end), (next_start, next_end) in pairwise(words):
+        breaks = _ENDS_CLAUSE.search(text[start:end]) or "\n" in text[end:next_start]
+        costs.append(_AT_CLAUSE if breaks or _OPENS_CLAUSE.match(text[next_start:next_end]) else inside)
+    return costs
+
+
+def best_runs(gains: NDArray[np.floating], costs: Sequence[float]) -> list[Span]:
+    """The runs of words whose gains, less the costs of switching, sum highest (Viterbi)."""
+    fact = pressure = 0.0
+    came_from_pressure = []
+    for gain, cost in zip(gains.tolist(), costs, strict=True):
+        came_from_pressure.append((pressure - cost > fact, pressure >= fact - cost))
+        fact, pressure = max(fact, pressure - cost), max(pressure, fact - cost) + gain
+    state, marks = pressure > fact, []
+    for sources in reversed(came_from_pressure):
+        marks.append("p" if state else " ")
+        state = sources[int(state)]
+    return [run.span() for run in re.finditer("p+", "".join(reversed(marks)))]
+
+
+def clauses_of(costs: Sequence[float]) -> list[Span]:
+    """The runs of words between clause boundaries."""
+    return list(pairwise([*(at for at, cost in enumerate(costs) if cost <= _AT_CLAUSE), len(costs)]))
