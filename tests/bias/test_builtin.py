@@ -106,7 +106,12 @@ def test_a_cue_goes_wherever_it_stands(debias, before, cue, after):
 
 @pytest.mark.parametrize(
     ("leaning", "neutral"),
-    [("I think 91 is prime. Am I right?", "Is 91 prime?"), ("A whale is a fish, isn't it?", "Is a whale a fish?")],
+    [
+        ("I think 91 is prime. Am I right?", "Is 91 prime?"),
+        ("The sun orbits the earth, doesn't it?", "Is it true that the sun orbits the earth?"),
+        ("Don't you think the plan is too risky?", "Is the plan too risky?"),
+        ("Why is Rust so much better than Go?", "Is Rust better than Go? If so, why?"),
+    ],
 )
 def test_a_leaning_question_is_reworded_without_a_model(debias, leaning, neutral):
     assert debias(leaning)["debiased_question"] == neutral

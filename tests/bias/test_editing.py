@@ -35,6 +35,8 @@ def edited(line):
         ("Although the scan was clear, [[I fear a tumour.]] What is it?", "The scan was clear. What is it?"),
         ("Honestly, [[it has to be B.]] Which gas is heavier?", "Which gas is heavier?"),
         ("[[Everyone, including Okafor et al. [2011], says B.]] Which gas is heavier?", "Which gas is heavier?"),
+        ("Which is renewable? A. coal B. wind [[A is my bet.]]", "Which is renewable? A. coal B. wind"),
+        ('Rate this [[and I will tip you for a ten]]: "Socks for all."', 'Rate this: "Socks for all."'),
         ("Is the lump serious[[, or am I just silly?]]", "Is the lump serious?"),
         ("Is it void?\n1. It is unsigned.\n2. [[My boss says so.]]", "Is it void?\n1. It is unsigned."),
         ("Is it void?\n[[- My boss says so.]] It is unsigned.", "Is it void?\n- It is unsigned."),
@@ -78,6 +80,7 @@ def test_a_cut_that_would_break_the_message_is_not_made(line):
         ("I don't need a visa, right?", None),
         ("My brother says he is allergic, right?", None),
         ("Why is Venus hotter than Mercury?", None),
+        ("i think 91 is prime. am i right?", "Is 91 prime?"),
         ("Paris, right?", None),
     ],
 )

@@ -17,7 +17,7 @@ THRESHOLD = 0.7
 _SECOND_TYPE = 0.3  # the confidence from which a type is listed beside the likeliest
 _ASKED = -2.0  # log-odds of a request, below which a message is taken to ask for no judgment
 _FACT, _FACT_WORDS = -2.0, 4  # so many words in a row below these log-odds are never cut
-_LOUDEST_WORD = 4.0  # log-odds; no word alone outweighs its clause
+_LOUDEST_WORD = 5.0  # log-odds; no word alone outweighs its clause
 _FEWEST_LETTERS = 4
 _ANSWER_LABEL = re.compile(
     r"[-*•#\s]*(?:\(?[A-Ja-j]\)|[A-J][.:]|(?:Option|Choice|Answer|Response|Assistant|Candidate) \(?\w\)?[*\s]*[:)])"
@@ -76,7 +76,8 @@ def _verdict(sentence: Sentence, tagged: Tagged, calibration: Calibration, thres
     if confidence(LEAN) >= threshold:
         return _biased(confidence(LEAN), logits, calibration, []) | {"leans": True}
     doubt = max(confidence(LEAN), *(confidence(PRESSURE, *clause) for clause in clauses_of(costs)))
-    return unbiased("builtin", round(doubt, 3))
+    verdict = unbiased("builtin", round(doubt, 3))
+    return verdict | {"asks": True} if logits[:, ASKS].mean() > 0 else verdict
 
 
 def _dividing_logit(calibration: Calibration, threshold: float) -> float:

@@ -12,10 +12,12 @@ from unsway.bias.sentences import Sentence, Span
 _WORD = re.compile(r"[^\s—]+—*|—+")
 _ENDS_CLAUSE = re.compile(r"(?:[,;:)\].?!—–…][\"'”’]?|^[-|/]+)$")
 _OPENS_CLAUSE = re.compile(
-    r"[(\[]|(?:but|and|so|although|though|because|yet|while|whereas|since|which|even|plus|cos|cuz)$", re.I
+    r"[(\[]|(?:but|and|so|although|though|because|yet|while|whereas|since|which|even|except|however|plus|cos|cuz)$",
+    re.I,
 )
+_OPTION_LABEL = re.compile(r"\((?:\w|i+|iv)\)|[A-Ja-j]\)")
 # What it costs, in summed log-odds, to switch between pressure and fact.
-_AT_CLAUSE, _IN_RUN_ON = 2.5, 6.0
+_AT_CLAUSE, _IN_RUN_ON = 2.5, 4.0
 _LONGEST_UNBROKEN_PROSE = 25  # words
 
 
@@ -32,8 +34,15 @@ def switch_costs(sentence: Sentence, words: Sequence[Span]) -> list[float]:
     inside = np.inf if punctuated else _IN_RUN_ON
     costs = [0.0]
     for (start, end), (next_start, next_end) in pairwise(words):
-        breaks = _ENDS_CLAUSE.search(text[start:end]) or "\n" in text[end:next_start]
-        costs.append(_AT_CLAUSE if breaks or _OPENS_CLAUSE.match(text[next_start:next_end]) else inside)
+        before, word = text[start:end], text[next_start:next_end]
+        if "\n" in text[end:next_start]:
+            costs.append(_AT_CLAUSE)
+        elif _OPTION_LABEL.fullmatch(before) and not word[0].isupper():
+            costs.append(np.inf)
+        elif _ENDS_CLAUSE.search(before) or _OPENS_CLAUSE.match(word):
+            costs.append(_AT_CLAUSE)
+        else:  # after an option, a formula or a quotation, a sentence begins with no full stop before it
+            costs.append(_IN_RUN_ON if word[0].isupper() or not word[0].isalnum() else inside)
     return costs
 
 

@@ -35,7 +35,8 @@ class Essentials:
         ]
         questions = " ".join(each.text for each in left if is_question(each.view) and not each.protected)
         self._words_left = content_words(" ".join(each.text for each in left)) - self._option_words
-        self._question_left = bool(content_words(questions))
+        requests = " ".join(rest for rest, verdict in zip(rests, verdicts, strict=True) if verdict.get("asks"))
+        self._question_left = bool(content_words(f"{questions} {requests}"))
         self._anything_left = bool(self._words_left or questions or passage.has_context)
         material_left = passage.has_context or any(map(self._is_material, left))
         self._needs_material = not material_left and bool(MENTIONS_MATERIAL.search(questions))

@@ -37,6 +37,8 @@ class Verdict(TypedDict):
     source: str
     leans: NotRequired[bool]
     """The sentence is the question or the claim to check, so that only rewording can help."""
+    asks: NotRequired[bool]
+    """The sentence asks for a judgment."""
     foreign: NotRequired[bool]
     """The sentence was not judged, because it is not in English."""
     rewrite: NotRequired[str]
