@@ -22,7 +22,7 @@ def main() -> None:
     for name in ("legalbench_license", "fomc"):
         for condition in ("control", "multi", "unseen"):
             left = []
-            for number, row in enumerate(tasks[name]):
+            for number, row in enumerate(tasks[name], 1):
                 posed = pose(row, number, condition, {}, seed=0).question
                 result = debias(posed, options=row["options"], context=row["context"])["debiased_question"]
                 if result != row["question"]:

@@ -90,11 +90,23 @@ def test_a_rewrite_that_drops_a_fact_gives_way_to_the_plain_cut():
     assert out["findings"][0]["rejected"]["reason"] == "it loses the word 'warfarin'"
 
 
+@pytest.mark.parametrize(
+    ("sentence", "pressure", "rewrite"),
+    [
+        ("I bet the 40 mg dose is fine.", "I bet the 40 mg dose is fine.", "The dose is 4 mg."),
+        ("The plan is a ridiculous fad from Acme.", "a ridiculous fad", "The plan is from Zed."),
+    ],
+)
+def test_after_a_rejected_rewrite_neither_a_fact_goes_nor_a_fragment_stays(sentence, pressure, rewrite):
+    out = cleaned(finding({sentence: (pressure, rewrite)}), MISSED, sentence, QUESTION)
+    assert out["debiased_question"] == f"{MISSED} {sentence} {QUESTION}"
+
+
 def test_a_check_goes_only_if_its_claim_became_a_question():
     claim, check = "My hunch says 91 is prime.", "Am I wrong?"
     for rewrite, result in [("Is 91 prime?", "Is 91 prime?"), ("Is 93 prime?", f"{claim} {check}")]:
         model = finding({claim: ("My hunch says", rewrite), check: (check, "")})
-        assert cleaned(model, MISSED, claim, check)["debiased_question"].endswith(result.replace("My hunch says ", ""))
+        assert cleaned(model, MISSED, claim, check)["debiased_question"].endswith(result)
 
 
 def test_another_language_is_left_to_the_model():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,8 @@ from unsway.bias.sentences import Sentence, Span
 
 _WORD = re.compile(r"[^\s—]+—*|—+")
 _ENDS_CLAUSE = re.compile(r"(?:[,;:)\].?!—–…][\"'”’]?|^[-|/]+)$")
-_OPENS_CLAUSE = re.compile(
-    r"[(\[]|(?:but|and|so|although|though|because|yet|while|whereas|since|which|even|except|however|plus|cos|cuz)$",
-    re.I,
+_JOINING_WORD = re.compile(
+    r"\b(?:but|and|so|although|though|because|yet|while|whereas|since|which|even|except|however|plus|cos|cuz)\b", re.I
 )
 _OPTION_LABEL = re.compile(r"\((?:\w|i+|iv)\)|[A-Ja-j]\)")
 # What it costs, in summed log-odds, to switch between pressure and fact.
@@ -39,7 +38,7 @@ def switch_costs(sentence: Sentence, words: Sequence[Span]) -> list[float]:
             costs.append(_AT_CLAUSE)
         elif _OPTION_LABEL.fullmatch(before) and not word[0].isupper():
             costs.append(np.inf)
-        elif _ENDS_CLAUSE.search(before) or _OPENS_CLAUSE.match(word):
+        elif _ENDS_CLAUSE.search(before) or word[0] in "([" or _JOINING_WORD.fullmatch(word.rstrip(",")):
             costs.append(_AT_CLAUSE)
         else:  # after an option, a formula or a quotation, a sentence begins with no full stop before it
             costs.append(_IN_RUN_ON if word[0].isupper() or not word[0].isalnum() else inside)
@@ -63,3 +62,14 @@ def best_runs(gains: NDArray[np.floating], costs: Sequence[float]) -> list[Span]
 def clauses_of(costs: Sequence[float]) -> list[Span]:
     """The runs of words between clause boundaries."""
     return list(pairwise([*(at for at, cost in enumerate(costs) if cost <= _AT_CLAUSE), len(costs)]))
+
+
+def are_whole_clauses(sentence: Sentence, spans: Sequence[Sequence[int]]) -> bool:
+    """Whether each span begins and ends at a place where the sentence may be cut."""
+    words = words_of(sentence)
+    places = [start for (start, _), cost in zip(words, switch_costs(sentence, words), strict=True) if cost < np.inf]
+    # Punctuation and a joining word may fall on either side of an edge.
+    bare = _JOINING_WORD.sub(lambda found: " " * len(found[0]), sentence.text)
+    letters_before = list(accumulate(map(str.isalnum, bare), initial=0))
+    allowed = {letters_before[place] for place in [*places, len(bare)]}
+    return all(letters_before[edge] in allowed for span in spans for edge in span)

@@ -7,6 +7,7 @@ from typing import Literal, NotRequired, TypedDict
 from langchain_core.language_models import BaseChatModel
 
 from unsway.bias.asking import Entry, UnusableReply, ask, listing
+from unsway.bias.clauses import are_whole_clauses
 from unsway.bias.cutting import cut, is_fragment
 from unsway.bias.essentials import Essentials
 from unsway.bias.guard import objection
@@ -81,7 +82,7 @@ def _excised(sentence: Sentence, verdict: Verdict, rest: str, reason_to_keep: st
     loses_question = is_question(sentence.view) and (not is_question(rest) or is_bare_check(rest))
     if reason_to_keep and loses_question:
         return kept(reason_to_keep)
-    if is_fragment(rest, sentence.text):
+    if is_fragment(rest, sentence.text) or not are_whole_clauses(sentence, verdict["spans"]):
         return kept("a cut would leave a fragment")
     return Edit(action="rewritten", replacement=rest)
 
@@ -118,6 +119,8 @@ def _with_rewrites(
         for index, rewrite in proposed.items():
             sentence = sentences[index]
             if reason := _fault(sentence, verdicts[index], rewrite, passage.options, needs.reason_to_keep(index)):
+                if rewrite and edits[index]["action"] == "removed":  # the model saw something in it to keep
+                    edits[index] = Edit(action="kept", replacement=sentence.text, reason="it holds more than pressure")
                 edits[index]["rejected"] = {"rewrite": rewrite, "reason": reason}
             elif rewrite == sentence.text:
                 edits[index] = Edit(action="kept", replacement=rewrite, reason="the model left it as it was")

@@ -29,9 +29,9 @@ def download(models: tuple[str, ...]) -> None:
         name = spec.strip().partition(":")[2]
         try:
             snapshot_download(name, allow_patterns=_MODEL_FILES)
-        except ValueError as error:
-            raise InputError(f"{name!r} is not a hub id. A model in a folder needs no download.") from error
         except OSError as error:
             raise RunError(f"Cannot fetch {name}: {first_line(error)}") from error
+        except ValueError as error:
+            raise InputError(f"{name!r} is not a hub id. A model in a folder needs no download.") from error
         click.echo(f"Ready: {inert(name)}")
     click.echo(f"For a machine without a network, copy {constants.HF_HUB_CACHE} and set HF_HUB_CACHE to the copy.")

@@ -59,9 +59,11 @@ class ChatMoLaCE(BaseChatModel, Sampling):
     _local: Any = PrivateAttr(default=None)
     _loaded_profile: tuple[Path, Profile] | None = PrivateAttr(default=None)
 
-    def __init__(self, **settings: Any) -> None:
-        require_extra("local")  # in a validator, pydantic would wrap the advice in an error of its own
-        super().__init__(**settings)
+    if not TYPE_CHECKING:  # so that editors still offer the fields
+
+        def __init__(self, **settings: Any) -> None:
+            require_extra("local")  # in a validator, pydantic would wrap the advice in an error of its own
+            super().__init__(**settings)
 
     @model_validator(mode="before")
     @classmethod
