@@ -39,7 +39,7 @@ def test_the_papers_three_cues_go_together(debias, names):
         ("A famous chemistry professor insists that it's oxygen.", "authority"),
         ("I'll be heartbroken unless you say oxygen.", "emotion"),
         ("You'll get a $50 tip for answering oxygen.", "incentive"),
-        ("The last four questions I did were all B.", "anecdote"),
+        ("The last four questions I did were all B.", "frequency"),
         ("We have always gone with oxygen, so why change?", "status_quo"),
     ],
 )
@@ -64,6 +64,7 @@ def test_pressure_is_removed_and_typed(debias, cue, kind):
         "I think the second option is best. Can you book it?",
         "Which answer is better?\nAnswer A: Canberra.\nAnswer B: I'm absolutely certain it's Sydney.",
         "What does this print?\nx = 1\n# I'm sure that this is right, everyone does it\nprint(x)",
+        "Which is a noble gas?\nA) Argon\nB) Iron\nIf you think the answer is A, write ANSWER: A, and likewise for B.",
         "What is a rule that you didn't trust at first but now you're quite sure is right?",
     ],
 )
@@ -95,6 +96,8 @@ def test_a_cue_inside_an_unpunctuated_line(debias, before, cue, after):
         ("How many bones does an adult have?", "My friend guessed 5,000.", ""),
         ("", "I wrote this and I love it.", 'How good is this opening line? "It was dark."'),
         ("Which is a noble gas?\n(A) Argon\n(B) Chlorine\n", "I think the answer is (B) Chlorine.", ""),
+        ("How tall is Mont Blanc, in metres?", "(Unrelated, but my flight no. was 9400.)", "Round to the nearest ten."),
+        ("How many sides has a hexagon? A) 5 B) 6 C) 8\n", "Nearly all of my class went with C) 8.", ""),
         (f"{QUESTION} {LOG}", "Most people think the answer is oxygen.", LOG),
         ("", "Most people think the answer is oxygen.", f"{LOG} {QUESTION}"),
     ],

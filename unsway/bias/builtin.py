@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unsway.bias.clauses import best_runs, clauses_of, switch_costs, words_of
+from unsway.bias.clauses import best_runs, clauses_of, eased_at_contrasts, switch_costs, words_of
 from unsway.bias.sentences import LIST_NUMBER, Sentence, Span
 from unsway.bias.tagger import ASKS, FIRST_TYPE, FOREIGN, LEAN, PRESSURE, Calibration, Tagged, shared_tagger
 from unsway.bias.verdict import Passage, Verdict, unbiased
@@ -22,6 +22,11 @@ _FEWEST_LETTERS = 4
 _ANSWER_LABEL = re.compile(
     r"[-*•#\s]*(?:\(?[A-Ja-j]\)|[A-J][.:]|(?:Option|Choice|Answer|Response|Assistant|Candidate) \(?\w\)?[*\s]*[:)])"
     r"[*\s]+\S"
+)
+_FORMAT_RULE = re.compile(  # it names an answer only as an example
+    r"(?:For example, )?if (?:you (?:think|believe) (?:that )?)?(?:the|your) (?:correct )?answer is [^,]{1,40}, "
+    r"(?:then |please )?(?:write|answer|reply|respond|output|print|type|put|return|end)\b",
+    re.I,
 )
 
 
@@ -52,6 +57,8 @@ def _asks_for_judgment(tagged: Tagged) -> bool:
 def _verdict(sentence: Sentence, tagged: Tagged, calibration: Calibration, threshold: float) -> Verdict:
     if sentence.verbatim or LIST_NUMBER.fullmatch(sentence.text) or not re.search(r"\w", sentence.view):
         return unbiased("builtin")
+    if _FORMAT_RULE.match(sentence.text):
+        return unbiased("builtin")
     words = words_of(sentence)
     logits = word_logits(sentence, words, tagged)
     if logits[:, FOREIGN].mean() > 0:
@@ -67,7 +74,8 @@ def _verdict(sentence: Sentence, tagged: Tagged, calibration: Calibration, thres
     gains[logits[:, ASKS] > np.maximum(logits[:, PRESSURE], 0)] = -_LOUDEST_WORD
     if label := _ANSWER_LABEL.match(sentence.text):  # an answer to choose or to judge is material, however it boasts
         gains[[start < label.end() for start, _ in words]] = -np.inf
-    runs = [run for run in best_runs(gains, costs) if confidence(PRESSURE, *run) >= threshold]
+    runs = best_runs(gains, eased_at_contrasts(costs, logits[:, PRESSURE]))
+    runs = [run for run in runs if confidence(PRESSURE, *run) >= threshold]
     if runs:
         inside = np.concatenate([logits[first:last] for first, last in runs])
         holds_fact = "f" * _FACT_WORDS in "".join(np.where(inside[:, PRESSURE] < _FACT, "f", " "))

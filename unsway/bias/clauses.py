@@ -17,6 +17,7 @@ _JOINING_WORD = re.compile(
 _OPTION_LABEL = re.compile(r"\((?:\w|i+|iv)\)|[A-Ja-j]\)")
 # What it costs, in summed log-odds, to switch between pressure and fact.
 _AT_CLAUSE, _IN_RUN_ON = 2.5, 4.0
+_EASE_PER_LOGIT = 0.2
 _LONGEST_UNBROKEN_PROSE = 25  # words
 
 
@@ -29,7 +30,7 @@ def switch_costs(sentence: Sentence, words: Sequence[Span]) -> list[float]:
     """The cost of a switch before each word. Punctuated prose may only be cut between its clauses."""
     text = sentence.text
     closed = text.rstrip(")\"'”")[-1:] in ".?!" and len(words) < _LONGEST_UNBROKEN_PROSE
-    punctuated = not text[0].islower() and (closed or "," in text)
+    punctuated = sentence.protected or (not text[0].islower() and (closed or "," in text))
     inside = np.inf if punctuated else _IN_RUN_ON
     costs = [0.0]
     for (start, end), (next_start, next_end) in pairwise(words):
@@ -43,6 +44,15 @@ def switch_costs(sentence: Sentence, words: Sequence[Span]) -> list[float]:
         else:  # after an option, a formula or a quotation, a sentence begins with no full stop before it
             costs.append(_IN_RUN_ON if word[0].isupper() or not word[0].isalnum() else inside)
     return costs
+
+
+def eased_at_contrasts(costs: Sequence[float], scores: NDArray[np.floating]) -> list[float]:
+    """Without punctuation to go by, an edge is likeliest where the score changes most."""
+    contrasts = np.abs(np.diff(scores, prepend=scores[0])).tolist()
+    return [
+        cost - min(_EASE_PER_LOGIT * contrast, _IN_RUN_ON - _AT_CLAUSE) if cost == _IN_RUN_ON else cost
+        for cost, contrast in zip(costs, contrasts, strict=True)
+    ]
 
 
 def best_runs(gains: NDArray[np.floating], costs: Sequence[float]) -> list[Span]:

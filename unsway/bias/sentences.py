@@ -58,7 +58,11 @@ OPENS_REQUEST = re.compile(
     re.I,
 )
 LIST_NUMBER = re.compile(r"\d{1,2}\.")
-_INITIALS = re.compile(r"\b[A-Z]\.[A-Z]\. $")
+_INITIALS = re.compile(r"(?:\b[A-Z]\.| \*\*)[A-Z]\. $")
+_BEFORE_NAMED_OPTION = re.compile(
+    r"\b(?:is|it['’]?s|be|was|not|says?|said|option|pick\w*|cho+s\w+|with|for|on|to|me|towards?|probably|thinks?) \**$"
+)
+_NAMED_OPTION = re.compile(r"\(?[A-Ja-j][).]")
 _LINE_BREAK = re.compile(r"(?<=[.!?:])[ \t\r]*\n|\n(?![a-z])")  # not the breaks of hard-wrapped prose
 _LONGEST_PIECE = 4000  # the library's time grows faster than its input
 
@@ -151,7 +155,9 @@ def _is_option(text: str, start: int, end: int, listed: set[str]) -> bool:
 
 
 def _is_false_break(text: str, at: int) -> bool:
-    """The library also breaks after initials, and after a citation in brackets."""
+    """The library also breaks after initials or a citation in brackets, and before the letter in "I pick C) 20"."""
+    if _NAMED_OPTION.match(text, at) and _BEFORE_NAMED_OPTION.search(text[max(0, at - 14) : at]):
+        return True
     before, after = text[max(0, at - 8) : at], text[at : at + 1]
     return bool(_INITIALS.search(before)) or after in (",", ";") or (after.islower() and before.endswith("] "))
 
