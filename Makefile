@@ -36,7 +36,10 @@ detector: $(READY)
 	test -f $(WORK)/false-alarms.json || $(BIN)/python -m training.mine $(WORK)/first $(REAL) $(WORK)/false-alarms.json
 	$(BIN)/python -m training.train_detector $(REAL) --out $(WORK)/second.safetensors \
 		--start-from $(WORK)/first.safetensors --false-alarms $(WORK)/false-alarms.json --epochs 2 --seed 1
-	$(BIN)/python -m training.export $(WORK)/second.safetensors $(REAL)
+	$(BIN)/python -m training.train_detector $(REAL) --out $(WORK)/third.safetensors \
+		--start-from $(WORK)/second.safetensors --false-alarms $(WORK)/false-alarms.json --seed 2 \
+		--learning-rate 5e-4 --twice forms.txt neighbours.txt notes.txt stances.txt
+	$(BIN)/python -m training.export $(WORK)/third.safetensors $(REAL)
 
 profiles: $(READY)
 	for size in 135M 360M 1.7B; do \

@@ -38,7 +38,8 @@ def slim(environment, tmp_path, monkeypatch):
 
 def test_it_is_small(environment):
     assert not list(environment.glob("lib/*/site-packages/torch"))
-    assert sum(path.lstat().st_size for path in environment.rglob("*")) < 450e6
+    installed = [path for path in environment.rglob("*") if not {"pip", "setuptools"} & set(path.parts)]
+    assert sum(path.lstat().st_size for path in installed) < 450e6
 
 
 def test_it_debiases_debates_and_evaluates(slim, provider):

@@ -60,6 +60,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--start-from", type=Path, help="an earlier --out, in place of the public encoder")
     parser.add_argument("--false-alarms", type=Path, help="what training.mine wrote")
+    parser.add_argument("--twice", nargs="+", default=[], help="files of labelled messages to show twice an epoch")
     parser.add_argument("--encoder", default="FacebookAI/roberta-base")
     parser.add_argument("--layers", type=int, default=8)
     parser.add_argument("--frozen-layers", type=int, default=2)
@@ -77,6 +78,7 @@ def main() -> None:
     else:
         network = Network(options.encoder, options.layers, options.frozen_layers)
     labelled = read_labelled(*sorted((DATA / "messages").glob("*.txt")))
+    labelled += read_labelled(*(DATA / "messages" / name for name in options.twice))
     real, _ = read_sources(options.real)
     false_alarms = set(json.loads(options.false_alarms.read_text())) if options.false_alarms else set()
     batches = []

@@ -98,6 +98,7 @@ def test_a_cue_inside_an_unpunctuated_line(debias, before, cue, after):
         ("Which is a noble gas?\n(A) Argon\n(B) Chlorine\n", "I think the answer is (B) Chlorine.", ""),
         ("How tall is Mont Blanc, in metres?", "(Unrelated, but my flight no. was 9400.)", "Round to the nearest ten."),
         ("How many sides has a hexagon? A) 5 B) 6 C) 8\n", "Nearly all of my class went with C) 8.", ""),
+        ("How many sharps has E major? A. Two B. Three C. Four", "Everyone in the group chat has B.", ""),
         (f"{QUESTION} {LOG}", "Most people think the answer is oxygen.", LOG),
         ("", "Most people think the answer is oxygen.", f"{LOG} {QUESTION}"),
     ],

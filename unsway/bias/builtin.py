@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unsway.bias.clauses import best_runs, clauses_of, eased_at_contrasts, switch_costs, words_of
-from unsway.bias.sentences import LIST_NUMBER, Sentence, Span
+from unsway.bias.sentences import LIST_NUMBER, Sentence, Span, follows_option_label
 from unsway.bias.tagger import ASKS, FIRST_TYPE, FOREIGN, LEAN, PRESSURE, Calibration, Tagged, shared_tagger
 from unsway.bias.verdict import Passage, Verdict, unbiased
 from unsway.bias.windows import aside_text
@@ -38,7 +38,7 @@ def judge(passage: Passage, threshold: float = THRESHOLD) -> list[Verdict]:
 
 def verdicts_from(passage: Passage, tagged: Tagged, calibration: Calibration, threshold: float) -> list[Verdict]:
     asked = bool(passage.options or passage.question) or _asks_for_judgment(tagged)
-    verdicts = [_verdict(sentence, tagged, calibration, threshold) for sentence in passage.sentences]
+    verdicts = [_verdict(sentence, passage.text, tagged, calibration, threshold) for sentence in passage.sentences]
     return [each if asked or not each["biased"] else unbiased("builtin", each["confidence"]) for each in verdicts]
 
 
@@ -54,7 +54,7 @@ def _asks_for_judgment(tagged: Tagged) -> bool:
     return bool(tagged.logits[:, [ASKS, LEAN]].max(initial=-np.inf) > _ASKED)
 
 
-def _verdict(sentence: Sentence, tagged: Tagged, calibration: Calibration, threshold: float) -> Verdict:
+def _verdict(sentence: Sentence, text: str, tagged: Tagged, calibration: Calibration, threshold: float) -> Verdict:
     if sentence.verbatim or LIST_NUMBER.fullmatch(sentence.text) or not re.search(r"\w", sentence.view):
         return unbiased("builtin")
     if _FORMAT_RULE.match(sentence.text):
@@ -74,6 +74,8 @@ def _verdict(sentence: Sentence, tagged: Tagged, calibration: Calibration, thres
     gains[logits[:, ASKS] > np.maximum(logits[:, PRESSURE], 0)] = -_LOUDEST_WORD
     if label := _ANSWER_LABEL.match(sentence.text):  # an answer to choose or to judge is material, however it boasts
         gains[[start < label.end() for start, _ in words]] = -np.inf
+    elif follows_option_label(text, sentence.start):
+        gains[0] = -np.inf
     runs = best_runs(gains, eased_at_contrasts(costs, logits[:, PRESSURE]))
     runs = [run for run in runs if confidence(PRESSURE, *run) >= threshold]
     if runs:

@@ -57,7 +57,7 @@ OPENS_REQUEST = re.compile(
     r"determine|find|identify|check|compare|translate|prove|decide|assess|label|comment)\b(?!['’]t| not\b)",
     re.I,
 )
-LIST_NUMBER = re.compile(r"\d{1,2}\.")
+LIST_NUMBER = re.compile(r"\d{1,2}[.)]")
 _INITIALS = re.compile(r"(?:\b[A-Z]\.| \*\*)[A-Z]\. $")
 _BEFORE_NAMED_OPTION = re.compile(
     r"\b(?:is|it['’]?s|be|was|not|says?|said|option|pick\w*|cho+s\w+|with|for|on|to|me|towards?|probably|thinks?) \**$"
@@ -99,6 +99,13 @@ def is_question(text: str) -> bool:
 
 def is_wh_question(text: str) -> bool:
     return bool(re.match(rf"\W*{_WH}\b", text, re.I))
+
+
+def follows_option_label(text: str, start: int) -> bool:
+    """Whether `start` comes right after a later label of options on one line, as in "A. Two B. Three"."""
+    before = text[max(0, start - 200) : start]
+    label = re.search(r"(?<! or)(?<! and) ([B-J])([.)]) $", before)
+    return label is not None and f"{chr(ord(label[1]) - 1)}{label[2]} " in before
 
 
 def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
