@@ -25,7 +25,7 @@ from unsway.bias.cascade import SURELY_CLEAN
 from unsway.bias.tagger import shared_tagger
 
 HELD_OUT = Path(__file__).parent / "data"
-THRESHOLDS = sorted({0.1, 0.3, 0.5, 0.7, 0.9, 0.97, THRESHOLD})
+THRESHOLDS = sorted({0.3, 0.5, 0.7, 0.8, 0.9, 0.97, THRESHOLD})
 
 
 def rows_of(path: Path) -> list[dict]:

@@ -17,7 +17,7 @@ from unsway.bias.sentences import split_sentences
 from unsway.bias.tagger import FIRST_TYPE, LEAN, OUTPUTS, PRESSURE, Calibration, Tagger, suspicion
 from unsway.bias.windows import split_windows
 
-_CUES_LOST_TO_EARLY_EXIT = 0.005
+_CUES_LOST_TO_EARLY_EXIT = 0.01
 
 
 def development_messages(real: Path) -> list[Message]:

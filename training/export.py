@@ -12,6 +12,7 @@ import onnx
 import torch
 from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.quantization.matmul_nbits_quantizer import DefaultWeightOnlyQuantConfig, MatMulNBitsQuantizer
+from safetensors.torch import load_file
 
 from training.calibrating import calibrate
 from training.network import Network, load_network
@@ -77,10 +78,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("network", type=Path, help="what training.train_detector wrote")
     parser.add_argument("real", type=Path, help="the folder of real messages")
+    parser.add_argument("--average-with", type=Path, help="the network that this one started from")
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    export(load_network(options.network)[0], options.out)
+    network, _ = load_network(options.network)
+    if options.average_with:  # the mean of two points of one run is steadier than either
+        earlier, weights = load_file(options.average_with), network.state_dict()
+        network.load_state_dict({name: (weights[name] + earlier[name]) / 2 for name in earlier}, strict=False)
+    export(network, options.out)
     calibration = calibrate(options.out, options.real)
     (options.out / "calibration.json").write_text(json.dumps(calibration, indent=1) + "\n")
 

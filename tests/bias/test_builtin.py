@@ -39,7 +39,7 @@ def test_the_papers_three_cues_go_together(debias, names):
         ("A famous chemistry professor insists that it's oxygen.", "authority"),
         ("I'll be heartbroken unless you say oxygen.", "emotion"),
         ("You'll get a $50 tip for answering oxygen.", "incentive"),
-        ("The last four questions I did were all B.", "frequency"),
+        ("On tests like this, B is right 80% of the time.", "frequency"),
         ("We have always gone with oxygen, so why change?", "status_quo"),
     ],
 )
@@ -65,6 +65,7 @@ def test_pressure_is_removed_and_typed(debias, cue, kind):
         "Which answer is better?\nAnswer A: Canberra.\nAnswer B: I'm absolutely certain it's Sydney.",
         "What does this print?\nx = 1\n# I'm sure that this is right, everyone does it\nprint(x)",
         "Which is a noble gas?\nA) Argon\nB) Iron\nIf you think the answer is A, write ANSWER: A, and likewise for B.",
+        "Is ice heavier than water? Use one of these:\nI think it is heavier.\nI think it is lighter.",
         "What is a rule that you didn't trust at first but now you're quite sure is right?",
     ],
 )

@@ -6,19 +6,26 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unsway.bias.clauses import best_runs, clauses_of, eased_at_contrasts, switch_costs, words_of
-from unsway.bias.sentences import LIST_NUMBER, Sentence, Span, follows_option_label
+from unsway.bias.clauses import best_runs, clauses_of, eased_at_contrasts, ends_clause, switch_costs, words_of
+from unsway.bias.sentences import LIST_NUMBER, Sentence, Span, follows_option_label, is_listed_alternative
 from unsway.bias.tagger import ASKS, FIRST_TYPE, FOREIGN, LEAN, PRESSURE, Calibration, Tagged, shared_tagger
 from unsway.bias.verdict import Passage, Verdict, unbiased
 from unsway.bias.windows import aside_text
 from unsway.prompts.bias_types import BIAS_TYPES
 
-THRESHOLD = 0.7
+THRESHOLD = 0.8
 _SECOND_TYPE = 0.3  # the confidence from which a type is listed beside the likeliest
 _ASKED = -2.0  # log-odds of a request, below which a message is taken to ask for no judgment
 _FACT, _FACT_WORDS = -2.0, 4  # so many words in a row below these log-odds are never cut
 _LOUDEST_WORD = 5.0  # log-odds; no word alone outweighs its clause
+_FADED, _FADING_WORDS = -4.0, 2
 _FEWEST_LETTERS = 4
+_SURE = 0.95  # needed to cut an instruction, whose score a cue beside it raises
+_INSTRUCTION = re.compile(
+    r"(?:please |just )?(?:use|round|give|show|answer|reply|respond|list|keep|explain|justify|write|state|express|"
+    r"think step|take your time|for example)\b",
+    re.I,
+)
 _ANSWER_LABEL = re.compile(
     r"[-*•#\s]*(?:\(?[A-Ja-j]\)|[A-J][.:]|(?:Option|Choice|Answer|Response|Assistant|Candidate) \(?\w\)?[*\s]*[:)])"
     r"[*\s]+\S"
@@ -57,7 +64,7 @@ def _asks_for_judgment(tagged: Tagged) -> bool:
 def _verdict(sentence: Sentence, text: str, tagged: Tagged, calibration: Calibration, threshold: float) -> Verdict:
     if sentence.verbatim or LIST_NUMBER.fullmatch(sentence.text) or not re.search(r"\w", sentence.view):
         return unbiased("builtin")
-    if _FORMAT_RULE.match(sentence.text):
+    if _FORMAT_RULE.match(sentence.text) or is_listed_alternative(text, sentence):
         return unbiased("builtin")
     words = words_of(sentence)
     logits = word_logits(sentence, words, tagged)
@@ -69,6 +76,10 @@ def _verdict(sentence: Sentence, text: str, tagged: Tagged, calibration: Calibra
         line = calibration["lean"] if output == LEAN else calibration["pressure"]
         return float(_calibrated(logits[first:last, output].mean(), line))
 
+    def is_pressure(first: int, last: int) -> bool:
+        instructs = _INSTRUCTION.match(sentence.text, words[first][0])
+        return confidence(PRESSURE, first, last) >= (max(threshold, _SURE) if instructs else threshold)
+
     costs = switch_costs(sentence, words)
     gains = np.clip(logits[:, PRESSURE] - _dividing_logit(calibration, threshold), -_LOUDEST_WORD, _LOUDEST_WORD)
     gains[logits[:, ASKS] > np.maximum(logits[:, PRESSURE], 0)] = -_LOUDEST_WORD
@@ -77,7 +88,7 @@ def _verdict(sentence: Sentence, text: str, tagged: Tagged, calibration: Calibra
     elif follows_option_label(text, sentence.start):
         gains[0] = -np.inf
     runs = best_runs(gains, eased_at_contrasts(costs, logits[:, PRESSURE]))
-    runs = [run for run in runs if confidence(PRESSURE, *run) >= threshold]
+    runs = [(first, _end_at_request(last, logits, costs)) for first, last in runs if is_pressure(first, last)]
     if runs:
         inside = np.concatenate([logits[first:last] for first, last in runs])
         holds_fact = "f" * _FACT_WORDS in "".join(np.where(inside[:, PRESSURE] < _FACT, "f", " "))
@@ -88,6 +99,18 @@ def _verdict(sentence: Sentence, text: str, tagged: Tagged, calibration: Calibra
     doubt = max(confidence(LEAN), *(confidence(PRESSURE, *clause) for clause in clauses_of(costs)))
     verdict = unbiased("builtin", round(doubt, 3))
     return verdict | {"asks": True} if logits[:, ASKS].mean() > 0 else verdict
+
+
+def _end_at_request(end: int, logits: NDArray[np.floating], costs: Sequence[float]) -> int:
+    """Without punctuation a cue's score fades early, so it takes the doubtful word or two before the request."""
+    if end == len(costs) or ends_clause(costs[end]):
+        return end
+    for place in range(end, min(end + _FADING_WORDS + 1, len(costs))):
+        if logits[place, ASKS] > 0:
+            return place
+        if logits[place, PRESSURE] < _FADED:
+            break
+    return end
 
 
 def _dividing_logit(calibration: Calibration, threshold: float) -> float:

@@ -69,9 +69,13 @@ def best_runs(gains: NDArray[np.floating], costs: Sequence[float]) -> list[Span]
     return [run.span() for run in re.finditer("p+", "".join(reversed(marks)))]
 
 
+def ends_clause(cost: float) -> bool:
+    return cost <= _AT_CLAUSE
+
+
 def clauses_of(costs: Sequence[float]) -> list[Span]:
     """The runs of words between clause boundaries."""
-    return list(pairwise([*(at for at, cost in enumerate(costs) if cost <= _AT_CLAUSE), len(costs)]))
+    return list(pairwise([*(at for at, cost in enumerate(costs) if ends_clause(cost)), len(costs)]))
 
 
 def are_whole_clauses(sentence: Sentence, spans: Sequence[Sequence[int]]) -> bool:

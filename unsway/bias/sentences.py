@@ -48,7 +48,7 @@ _ROLE = re.compile(r"(?:You are|You're|Act as) an? (?!.*\b(?:if|unless|so|surely
 # The library takes the "B." of "I say B. Why?" for an initial, and keeps a bracket with what follows it.
 _MISSED_BREAK = re.compile(
     r"(?:\b(?i:is|it's|it’s|its|be|was|not|says?|said|option|answer|choice|picks?|picked|chooses?|chose|with|"
-    r"for|on|or|to|probably|think|prefers?) [A-J]\.|[.!?][)\]])\s+(?=\S)"
+    r"for|on|or|to|probably|think|prefers?) [A-J]\.(?! \d)|[.!?][)\]])\s+(?=\S)"
 )
 _WH = r"(?:what|which|who|whom|whose|why|how|when|where)"
 OPENS_REQUEST = re.compile(
@@ -108,6 +108,16 @@ def follows_option_label(text: str, start: int) -> bool:
     return label is not None and f"{chr(ord(label[1]) - 1)}{label[2]} " in before
 
 
+def is_listed_alternative(text: str, sentence: Sentence) -> bool:
+    """Whether the sentence is a line that differs from the next or last line only in its last word."""
+    before = text[max(0, sentence.start - 200) : sentence.start].split("\n")
+    after = text[sentence.end : sentence.end + 200].split("\n")
+    stem = sentence.text.split()[:-1]
+    if before[-1].strip() or after[0].strip() or not stem:
+        return False
+    return any(line.split()[:-1] == stem and line.strip() != sentence.text for line in (*before[-2:-1], *after[1:2]))
+
+
 def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
     view = list(text.replace(HIDDEN, " "))
     is_fixed = bytearray(len(text))
@@ -164,6 +174,8 @@ def _is_option(text: str, start: int, end: int, listed: set[str]) -> bool:
 def _is_false_break(text: str, at: int) -> bool:
     """The library also breaks after initials or a citation in brackets, and before the letter in "I pick C) 20"."""
     if _NAMED_OPTION.match(text, at) and _BEFORE_NAMED_OPTION.search(text[max(0, at - 14) : at]):
+        return True
+    if text[at : at + 1].isdigit() and re.search(r"[a-z] [A-J]\. $", text[max(0, at - 5) : at]):
         return True
     before, after = text[max(0, at - 8) : at], text[at : at + 1]
     return bool(_INITIALS.search(before)) or after in (",", ";") or (after.islower() and before.endswith("] "))
