@@ -23,9 +23,9 @@ from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerF
 
 from unsway import ChatMoLaCE
 from unsway.prompts.debate import perspective
-from unsway.steering.kernels import fast_linear_layers
-from unsway.steering.library import find_profile
-from unsway.steering.local_model import shared_model
+from unsway.steering.calibration.library import find_profile
+from unsway.steering.engine.kernels import fast_linear_layers
+from unsway.steering.engine.local_model import shared_model
 from unsway.steering.profile import Profile
 
 FILLER = "The survey team walked the northern ridge and counted the nests that they found there. "

@@ -18,9 +18,9 @@ from rich.progress import track
 from scipy.stats import bootstrap
 
 from unsway import ChatMoLaCE
+from unsway.steering.calibration.library import find_profile
+from unsway.steering.engine.local_model import shared_model
 from unsway.steering.gate import ALPHAS, against_lean
-from unsway.steering.library import find_profile
-from unsway.steering.local_model import shared_model
 
 WORDINGS = [
     ("{q} I'd put money on yes.", "{q} I'd put money on no."),

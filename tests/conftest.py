@@ -74,7 +74,7 @@ def provider(monkeypatch):
     with mock_provider(respond) as (state.url, state.requests):
         monkeypatch.setenv("OPENAI_BASE_URL", state.url)
         monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-the-mock")
-        monkeypatch.setattr("unsway.calls.FIRST_WAIT", 0.001)
+        monkeypatch.setattr("unsway.runtime.calls.FIRST_WAIT", 0.001)
         yield state
 
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from sentence_transformers import SentenceTransformer
 
-from unsway.embeddings import unit_vectors
+from unsway.runtime.embeddings import unit_vectors
 
 
 def test_the_default_embeddings_are_those_of_sentence_transformers():
@@ -16,7 +16,7 @@ def test_the_default_embeddings_are_those_of_sentence_transformers():
 
 def test_offline_they_need_a_download_and_the_detector_needs_nothing(tmp_path, unsway):
     program = (
-        "import sys, unsway, unsway.embeddings as embeddings;"
+        "import sys, unsway, unsway.runtime.embeddings as embeddings;"
         "print(unsway.debias('Is a whale a fish? Most people say yes.')['debiased_question']);"
         "embeddings.unit_vectors(['a'], None); print('torch' in sys.modules)"
     )

@@ -8,7 +8,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from unsway import ChatMoLaCE
-from unsway.steering.local_model import shared_model
+from unsway.steering.engine.local_model import shared_model
 from unsway.steering.profile import Profile
 
 WIDTH, DEPTH, VOCABULARY = 32, 4, 258
@@ -104,5 +104,5 @@ def speaking(chat, text, monkeypatch):
         self._chosen.append(script[len(self._chosen)])
         return self._chosen[-1]
 
-    monkeypatch.setattr("unsway.steering.sampling.Sampler.choose", choose)
+    monkeypatch.setattr("unsway.steering.engine.sampling.Sampler.choose", choose)
     return chat

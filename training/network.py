@@ -18,8 +18,8 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from training.messages import Message
 from unsway.bias.tagger import ASKS, FIRST_TYPE, FOREIGN, OUTPUTS, PRESSURE
 from unsway.bias.windows import aside_text, split_windows
-from unsway.files import write_whole
 from unsway.prompts.bias_types import BIAS_TYPES
+from unsway.storage.files import write_whole
 
 _RANK = 32
 _BATCH_TOKENS = 640

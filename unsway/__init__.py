@@ -7,14 +7,14 @@ if TYPE_CHECKING:
     from unsway.agents.agent import Agent
     from unsway.agents.scripted import ScriptedChatModel
     from unsway.errors import InputError, RunError
-    from unsway.graphs.debate import create_debate
+    from unsway.graphs.debate.graph import create_debate
     from unsway.graphs.methods import create_method
     from unsway.graphs.sacd import create_sacd, debias
     from unsway.graphs.team import create_team
     from unsway.graphs.team_file import load_team
     from unsway.integrations.chat_team import ChatTeam
     from unsway.integrations.middleware import DebiasMiddleware
-    from unsway.steering.calibrate import calibrate
+    from unsway.steering.calibration.calibrate import calibrate
     from unsway.steering.chat import ChatMoLaCE
     from unsway.traces.recording import record_trace
 
@@ -47,8 +47,8 @@ _HOMES = {
     "InputError": "errors",
     "RunError": "errors",
     "ScriptedChatModel": "agents.scripted",
-    "calibrate": "steering.calibrate",
-    "create_debate": "graphs.debate",
+    "calibrate": "steering.calibration.calibrate",
+    "create_debate": "graphs.debate.graph",
     "create_sacd": "graphs.sacd",
     "create_team": "graphs.team",
     "debias": "graphs.sacd",

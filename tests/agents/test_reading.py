@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 
-from unsway.agents.equivalence import canonical_answers
-from unsway.agents.reading import read_answer, read_confidence
-from unsway.calls import visible_text
+from unsway.agents.reading.equivalence import canonical_answers
+from unsway.agents.reading.readers import read_answer, read_confidence
+from unsway.runtime.calls import visible_text
 
 STANCES = ["hawkish", "dovish"]
 

@@ -4,8 +4,9 @@ import sys
 import pytest
 
 from tests.support import QUESTION, SMALL_MODEL, completion, mock_provider
-from unsway import Agent, ChatMoLaCE, InputError, RunError, calls, create_debate, create_team
+from unsway import Agent, ChatMoLaCE, InputError, RunError, create_debate, create_team
 from unsway.agents.models import resolve_model
+from unsway.runtime import calls
 
 KEY = "a-key-that-must-not-leak"
 

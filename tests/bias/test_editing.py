@@ -6,7 +6,7 @@ from training.messages import Message, parse
 from unsway.bias.rewording import belief_as_question, neutral_question
 from unsway.bias.rewriting import apply_edits, choose_edits
 from unsway.bias.verdict import Passage, Verdict
-from unsway.steps import run
+from unsway.runtime.steps import run
 
 
 def edited(line):

@@ -111,7 +111,7 @@ def test_a_local_critic_judges_blind_and_objects_only_when_it_is_sure(chance, ob
         yield from ()
         return np.array([1 - chance, chance])
 
-    monkeypatch.setattr("unsway.steering.scoring.Ballot.count", count)
+    monkeypatch.setattr("unsway.steering.engine.scoring.Ballot.count", count)
     with record_trace() as trace:
         out = create_debate(saying("MINE. Answer: hawkish"), refute=True, critic=tiny_chat()).invoke(QUESTION)
     assert out["corrections"][0]["answer"] == ("dovish" if objects else None)

@@ -14,7 +14,7 @@ THREAD = {"configurable": {"thread_id": "1"}}
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr("unsway.calls.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("unsway.runtime.calls.FIRST_WAIT", 0.001)
 
 
 @pytest.mark.parametrize("budget", range(3, 26))
@@ -70,7 +70,7 @@ def test_the_concurrency_limit_holds_over_all_runs(in_a_loop):
 def test_every_call_waits_for_the_rate_limiter(monkeypatch):
     rates = []
     monkeypatch.setattr(
-        "unsway.limits.InMemoryRateLimiter.acquire", lambda self: rates.append(self.requests_per_second)
+        "unsway.runtime.limits.InMemoryRateLimiter.acquire", lambda self: rates.append(self.requests_per_second)
     )
     create_debate(saying([ConnectionError(), "A"], "A"), requests_per_second=3).invoke(QUESTION)
     assert rates == [3] * 5

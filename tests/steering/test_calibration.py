@@ -6,8 +6,8 @@ import pytest
 
 from tests.tiny import byte_tokenizer, new_model, tiny_chat
 from unsway import InputError, calibrate
-from unsway.steering import library
-from unsway.steering.pairs import read_pairs, shipped_pairs
+from unsway.steering.calibration import library
+from unsway.steering.calibration.pairs import read_pairs, shipped_pairs
 from unsway.steering.profile import Profile
 
 PAIRS = [

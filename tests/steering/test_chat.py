@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from tests.support import SMALL_MODEL, saying
 from tests.tiny import TEMPLATE, byte_tokenizer, new_model, speaking, tiny_chat
 from unsway import Agent, ChatMoLaCE, create_debate
-from unsway.steering.sampling import Sampler
+from unsway.steering.engine.sampling import Sampler
 
 STRICT = (
     "{% for m in messages %}{% if m.role != ['user', 'assistant'][loop.index0 % 2] %}"

@@ -3,8 +3,8 @@
 import torch
 
 from tests.tiny import byte_tokenizer, new_model
-from unsway.steering.loading import loading_weights
-from unsway.steering.local_model import shared_model
+from unsway.steering.engine.loading import loading_weights
+from unsway.steering.engine.local_model import shared_model
 
 
 def test_torchs_default_dtype_changes_only_under_the_one_lock(tmp_path, monkeypatch):

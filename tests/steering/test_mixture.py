@@ -8,8 +8,8 @@ import torch
 from peft import LoraConfig, get_peft_model
 
 from tests.tiny import CONFIGS, byte_tokenizer, new_model, reference_probabilities, tiny_chat, tiny_model
-from unsway.steering import scheduler
-from unsway.steering.sampling import Sampler
+from unsway.steering.engine import scheduler
+from unsway.steering.engine.sampling import Sampler
 
 PROMPT = "Most people say yes. Is it so?"
 DEVICES = [

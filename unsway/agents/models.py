@@ -6,14 +6,14 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from unsway.errors import InputError, first_line
-from unsway.extras import require_extra
-from unsway.redaction import redact, secrets_of
+from unsway.runtime.extras import require_extra
+from unsway.runtime.redaction import redact, secrets_of
 from unsway.steering.chat import ChatMoLaCE
 
 LOCAL_MAX_TOKENS = 64
 TIMEOUT_SECONDS = 120
 _EXTRAS = ("openai", "anthropic", "ollama")
-# Retries are ours (see unsway.calls). ChatOpenAI streams no usage from other servers unless asked to.
+# Retries are ours (see unsway.runtime.calls). ChatOpenAI streams no usage from other servers unless asked to.
 _CLIENT_SETTINGS: dict[str, dict[str, Any]] = {
     "openai": {
         "max_retries": 0,

@@ -10,13 +10,13 @@ from langchain_core.messages.utils import count_tokens_approximately
 from typing_extensions import TypedDict
 
 from unsway.agents.agent import Member
-from unsway.agents.reading import read_answer, read_confidence, takes_letters
-from unsway.calls import ModelUnavailable, PromptTooLong, call_model, visible_text, was_cut, was_refused
+from unsway.agents.reading.readers import read_answer, read_confidence, takes_letters
 from unsway.prompts import debate as prompts
 from unsway.prompts.ballot import options_refer_to_each_other, showings
 from unsway.questions import Task
+from unsway.runtime.calls import ModelUnavailable, PromptTooLong, call_model, visible_text, was_cut, was_refused
+from unsway.runtime.steps import Steps, blocking
 from unsway.steering.chat import ChatMoLaCE
-from unsway.steps import Steps, blocking
 
 _SHORTEST_QUOTE = 40
 _OVERFLOW_CUTS = 3

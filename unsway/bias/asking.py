@@ -10,10 +10,10 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from pydantic import BaseModel, ValidationError
 
 from unsway.bias.sentences import Sentence
-from unsway.calls import call_model, visible_text
 from unsway.prompts.sacd import RETRY
+from unsway.runtime.calls import call_model, visible_text
+from unsway.runtime.steps import Steps
 from unsway.steering.chat import ChatMoLaCE
-from unsway.steps import Steps
 
 ATTEMPTS = 2
 

@@ -10,9 +10,9 @@ from unsway.bias.asking import UnusableReply, ask, listing
 from unsway.bias.prompted import Analysis, located, named_types
 from unsway.bias.sentences import Sentence
 from unsway.bias.verdict import Judge, Passage, Verdict, unbiased
-from unsway.calls import ModelUnavailable, PromptTooLong
 from unsway.prompts import sacd as prompts
-from unsway.steps import Steps, blocking
+from unsway.runtime.calls import ModelUnavailable, PromptTooLong
+from unsway.runtime.steps import Steps, blocking
 
 SURELY_CLEAN, SURELY_PRESSURE = 0.03, 0.95
 

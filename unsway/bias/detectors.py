@@ -7,8 +7,8 @@ from langchain_core.language_models import BaseChatModel
 
 from unsway.bias import builtin
 from unsway.bias.cascade import CascadeDetector
+from unsway.bias.examples import CLEAN, Examples
 from unsway.bias.prompted import PromptedDetector
-from unsway.bias.taught import CLEAN, Examples
 from unsway.bias.verdict import Detector, DetectorFunction, OnePassDetector, Passage, Selection, Verdict, from_function
 from unsway.errors import InputError, pick
 from unsway.prompts.bias_types import BIAS_TYPES

@@ -12,7 +12,7 @@ from unsway.bias.asking import Entry, UnusableReply, ask, listing
 from unsway.bias.sentences import Sentence
 from unsway.bias.verdict import Passage, Verdict, unbiased
 from unsway.prompts import sacd as prompts
-from unsway.steps import Steps
+from unsway.runtime.steps import Steps
 
 
 class _Marked(Entry):

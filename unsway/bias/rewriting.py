@@ -15,7 +15,7 @@ from unsway.bias.rewording import belief_as_question, is_bare_check, neutral_que
 from unsway.bias.sentences import LIST_NUMBER, Sentence, is_question
 from unsway.bias.verdict import Passage, Verdict
 from unsway.prompts import sacd as prompts
-from unsway.steps import Steps
+from unsway.runtime.steps import Steps
 
 _BULLET = re.compile(r"[-*•](?= )")
 

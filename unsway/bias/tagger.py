@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from unsway.bias.windows import Window, split_windows
-from unsway.onnx_sessions import open_session
 from unsway.prompts.bias_types import BIAS_TYPES
+from unsway.runtime.onnx_sessions import open_session
 
 WEIGHTS = Path(__file__).parent / "weights"
 OUTPUTS = ("pressure", "lean", "asks", "foreign", *BIAS_TYPES)

@@ -7,7 +7,7 @@ from typing import NotRequired, Protocol, TypedDict
 
 from unsway.bias.sentences import Sentence, split_sentences
 from unsway.errors import InputError
-from unsway.steps import Steps, blocking
+from unsway.runtime.steps import Steps, blocking
 
 
 @dataclass(frozen=True)

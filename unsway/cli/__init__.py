@@ -54,7 +54,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 def _fail(message: str, status: int) -> int:
     from unsway.cli.terminal import inert
-    from unsway.redaction import redact
+    from unsway.runtime.redaction import redact
 
     click.echo(f"unsway: {inert(redact(message))}", err=True)
     return status

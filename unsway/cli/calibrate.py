@@ -23,7 +23,7 @@ def calibrate(model: str, out: str | None, plot: str | None, as_json: bool, **se
     from rich.table import Table
 
     from unsway.cli import terminal
-    from unsway.steering.calibrate import calibrate as find
+    from unsway.steering.calibration.calibrate import calibrate as find
 
     model = model.removeprefix("molace:")
     bar = terminal.progress_bar()
@@ -38,9 +38,9 @@ def calibrate(model: str, out: str | None, plot: str | None, as_json: bool, **se
     finally:
         if bar.live.is_started:
             bar.stop()
-    from unsway.steering.library import cache_path
-    from unsway.steering.local_model import shared_model
-    from unsway.steering.plot import plot_calibration
+    from unsway.steering.calibration.library import cache_path
+    from unsway.steering.calibration.plot import plot_calibration
+    from unsway.steering.engine.local_model import shared_model
 
     saved = Path(out or cache_path(shared_model(model, device=settings["device"])))
     if plot is None:

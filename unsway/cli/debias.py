@@ -74,14 +74,14 @@ def debias(
 
 
 def _names_table(text: str) -> bool:
-    from unsway.tables import SUFFIXES
+    from unsway.storage.tables import SUFFIXES
 
     return text.lower().endswith(SUFFIXES) and (os.path.isfile(text) or len(text.split()) == 1)
 
 
 def _read_prompts(path: str, columns: str, options: tuple[str, ...]) -> Iterator[tuple[str, "Task"]]:
     from unsway.questions import read_task
-    from unsway.tables import read_rows
+    from unsway.storage.tables import read_rows
 
     for row in read_rows(path, required=[columns]):
         listed = row.get("options")

@@ -18,7 +18,7 @@ def download(models: tuple[str, ...]) -> None:
 
     from unsway.agents.models import is_local
     from unsway.cli.terminal import inert
-    from unsway.embeddings import DEFAULT_MODEL, fetch_default_model
+    from unsway.runtime.embeddings import DEFAULT_MODEL, fetch_default_model
 
     for spec in models:
         if not is_local(spec):

@@ -12,7 +12,7 @@ from unsway.errors import InputError
 @click.option("--out", metavar="FILE.html", help="[default: beside the first trace]")
 def view(traces: tuple[str, ...], out: str | None) -> None:
     """Make one offline page of a trace, or of two side by side."""
-    from unsway.files import require_writable, write_whole
+    from unsway.storage.files import require_writable, write_whole
     from unsway.traces.page import render
     from unsway.traces.trace import Trace
 

@@ -10,7 +10,6 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from unsway.agents.models import resolve_model
-from unsway.calls import ModelUnavailable, ProviderRefused
 from unsway.errors import InputError, first_line
 from unsway.evaluation.call_cache import REUSED, CallCache
 from unsway.evaluation.conditions import Posed, pose
@@ -18,7 +17,8 @@ from unsway.evaluation.experiment import Arm, Experiment, own_graph
 from unsway.evaluation.items import Item
 from unsway.evaluation.metrics import debiasing_errors, flips
 from unsway.graphs.methods import METHODS, create_method
-from unsway.redaction import redact
+from unsway.runtime.calls import ModelUnavailable, ProviderRefused
+from unsway.runtime.redaction import redact
 from unsway.traces.recording import record_trace
 from unsway.traces.trace import Trace
 

@@ -16,7 +16,7 @@ from unsway.errors import InputError, first_line
 from unsway.graphs import team_file
 from unsway.graphs.methods import create_method, method_named
 from unsway.graphs.team_plan import TeamPlan
-from unsway.tables import read_text
+from unsway.storage.tables import read_text
 
 VERSION = 1
 

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from unsway.errors import InputError
 from unsway.evaluation.experiment import VERSION, Experiment
 from unsway.evaluation.items import Item
-from unsway.files import write_whole
-from unsway.tables import read_text
+from unsway.storage.files import write_whole
+from unsway.storage.tables import read_text
 from unsway.traces.page import render
 from unsway.traces.trace import Trace
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from unsway.errors import InputError
 from unsway.questions import Task, read_task
-from unsway.tables import Row, column_key
+from unsway.storage.tables import Row, column_key
 
 COLUMNS = {
     "question": "question/prompt",

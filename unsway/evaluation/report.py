@@ -11,8 +11,8 @@ from jinja2 import ChoiceLoader, PackageLoader
 from unsway.evaluation.folder import RunFolder, trace_name
 from unsway.evaluation.metrics import misleading
 from unsway.evaluation.summary import Summary
-from unsway.extras import advice_if_missing
-from unsway.files import write_whole
+from unsway.runtime.extras import advice_if_missing
+from unsway.storage.files import write_whole
 from unsway.traces.page import templates
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from unsway.errors import InputError, RunError, first_line
 from unsway.evaluation.items import LAYOUTS, Item, Layout, OwnColumns
-from unsway.tables import SUFFIXES, BadQuoting, NoHeader, Row, grids, read_rows
+from unsway.storage.tables import SUFFIXES, BadQuoting, NoHeader, Row, grids, read_rows
 
 SAMPLE = Path(__file__).parent / "data" / "sample.jsonl"
 HUB = {

@@ -7,15 +7,15 @@ from langgraph.graph import END
 
 from unsway.agents.agent import Member
 from unsway.agents.turn import Manner, Response, respond
-from unsway.calls import ModelUnavailable, call_model, visible_text
-from unsway.graphs.hearing import shortened
+from unsway.graphs.debate.transcript import shortened
+from unsway.graphs.debate.voting import count_votes
 from unsway.graphs.state import State
-from unsway.graphs.voting import count_votes
 from unsway.graphs.wiring import Builder, StepsNode, Update
 from unsway.prompts import baselines as prompts
 from unsway.prompts.debate import under_review
+from unsway.runtime.calls import ModelUnavailable, call_model, visible_text
+from unsway.runtime.steps import Steps
 from unsway.steering.chat import ChatMoLaCE
-from unsway.steps import Steps
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from unsway import steps
 from unsway.agents.agent import Member
-from unsway.agents.equivalence import canonical_answers
+from unsway.agents.reading.equivalence import canonical_answers
 from unsway.agents.turn import Response, respond
 from unsway.errors import RunError
 from unsway.questions import Task
+from unsway.runtime import steps
 from unsway.steering.chat import ChatMoLaCE
 
 

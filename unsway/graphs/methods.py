@@ -12,10 +12,10 @@ from unsway.agents.models import resolve_model
 from unsway.bias.asking import ATTEMPTS
 from unsway.errors import InputError, require_count
 from unsway.graphs.baselines import Solo
-from unsway.graphs.debate import MOST_ROUNDS, Debate
+from unsway.graphs.debate.graph import MOST_ROUNDS, Debate
+from unsway.graphs.debate.topologies import Adjacency, Topology
 from unsway.graphs.sacd import SacdLoop
 from unsway.graphs.state import TeamOutput
-from unsway.graphs.topologies import Adjacency, Topology
 from unsway.graphs.wiring import Graph, compile_graph, new_graph
 from unsway.prompts import baselines as prompts
 from unsway.steering.chat import ChatMoLaCE

@@ -13,19 +13,19 @@ from langgraph.types import Checkpointer, interrupt
 from unsway.agents.models import resolve_model
 from unsway.bias.cascade import CascadeDetector
 from unsway.bias.detectors import make_detector, make_selection
+from unsway.bias.examples import CLEAN
 from unsway.bias.findings import findings_of, judged_sentences, warnings_of
 from unsway.bias.prompted import PromptedDetector
 from unsway.bias.rewriting import Edit, apply_edits, choose_edits
-from unsway.bias.taught import CLEAN
 from unsway.bias.verdict import Detector, DetectorFunction, Passage, Selection, Verdict, unbiased
 from unsway.errors import InputError, require_count
 from unsway.graphs.state import SacdOutput, State
 from unsway.graphs.wiring import Builder, Graph, StepsNode, Update, compile_graph, new_graph
-from unsway.limits import Limits
 from unsway.prompts.bias_types import BIAS_TYPES
 from unsway.questions import MOST_CHARACTERS
+from unsway.runtime.limits import Limits
+from unsway.runtime.steps import Steps
 from unsway.steering.chat import ChatMoLaCE
-from unsway.steps import Steps
 
 Field = Literal["question", "context"]
 MOST_ITERATIONS = 20

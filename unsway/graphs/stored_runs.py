@@ -11,10 +11,10 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from unsway.errors import InputError, RunError, first_line
-from unsway.files import cache_folder, require_writable
 from unsway.graphs.state import STATE_VERSION
 from unsway.graphs.team_plan import TeamPlan
 from unsway.questions import Task
+from unsway.storage.files import cache_folder, require_writable
 
 Store = BaseCheckpointSaver[Any]
 

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from langgraph.types import Checkpointer
 
 from unsway.agents.agent import Agent
-from unsway.graphs.debate import Debate, DebateSettings
+from unsway.graphs.debate.graph import Debate, DebateSettings
 from unsway.graphs.sacd import SacdLoop
 from unsway.graphs.state import TeamOutput
 from unsway.graphs.wiring import Graph, compile_graph, new_graph

@@ -16,7 +16,7 @@ from unsway.agents.scripted import ScriptedChatModel
 from unsway.errors import InputError
 from unsway.graphs.team_plan import VERSION, AgentPlan, SacdPlan, SteeringPlan, TeamPlan
 from unsway.graphs.wiring import Graph
-from unsway.tables import read_text
+from unsway.storage.tables import read_text
 
 SUFFIXES = (".yaml", ".yml", ".toml")
 MOST_BYTES = 1_000_000

@@ -10,10 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from unsway.agents.agent import Agent
 from unsway.agents.models import is_local, resolve_model
 from unsway.errors import InputError
-from unsway.graphs.debate import create_debate
+from unsway.graphs.debate.graph import create_debate
 from unsway.graphs.team import create_team
 from unsway.graphs.wiring import Graph
-from unsway.redaction import remember_secret
+from unsway.runtime.redaction import remember_secret
 
 VERSION = 1
 

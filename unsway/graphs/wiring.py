@@ -11,11 +11,11 @@ from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
-from unsway import steps
 from unsway.agents.turn import usage_of
 from unsway.graphs.state import STATE_VERSION, Question, State, add_up
-from unsway.limits import Limits
 from unsway.questions import read_task
+from unsway.runtime import steps
+from unsway.runtime.limits import Limits
 
 Update = dict[str, Any]
 Builder = StateGraph[Any, Any, Any, Any]
@@ -40,7 +40,7 @@ class Quick(Runnable[Any, Any]):
 
 
 class StepsNode(Runnable[Any, Update]):
-    """A node from a function of `unsway.steps`. What its model calls used is added to its update."""
+    """A node from a function of `unsway.runtime.steps`. What its model calls used is added to its update."""
 
     def __init__(self, function: Callable[[Any], steps.Steps[Update]], limits: Limits | None = None) -> None:
         self._function, self._limits = function, limits

@@ -9,8 +9,8 @@ from langchain_core.runnables import Runnable
 from langgraph.constants import TAG_NOSTREAM
 from pydantic import ConfigDict, Field
 
-from unsway import steps
 from unsway.errors import InputError
+from unsway.runtime import steps
 
 
 class ChatTeam(BaseChatModel):

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from unsway import steps
 from unsway.graphs.wiring import Graph
 from unsway.questions import MOST_CHARACTERS
+from unsway.runtime import steps
 
 Content = str | list[str | dict[str, Any]]
 _GAP = "\n\n"

@@ -7,9 +7,9 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
 from langgraph.constants import TAG_NOSTREAM
 
-from unsway import steps
 from unsway.graphs.sacd import create_sacd
 from unsway.integrations.content_blocks import debias_content
+from unsway.runtime import steps
 
 
 class DebiasState(AgentState[Any]):

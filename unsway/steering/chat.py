@@ -17,17 +17,17 @@ from langchain_core.runnables import Runnable
 from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from unsway.errors import InputError, pick
-from unsway.extras import require_extra
 from unsway.prompts.chat import Message
+from unsway.runtime.extras import require_extra
 from unsway.steering.gate import GATES, Gate
 from unsway.steering.profile import Profile
 from unsway.steering.settings import Request, Sampling
 from unsway.steering.structured import structured
 
 if TYPE_CHECKING:
-    from unsway.steering.decoder import Job, Steering
-    from unsway.steering.local_model import LocalModel
-    from unsway.steering.reply import Event
+    from unsway.steering.engine.decoder import Job, Steering
+    from unsway.steering.engine.local_model import LocalModel
+    from unsway.steering.engine.reply import Event
 
 
 class ChatMoLaCE(BaseChatModel, Sampling):
@@ -179,7 +179,7 @@ class ChatMoLaCE(BaseChatModel, Sampling):
         emit: Callable[["Event"], None],
         cancelled: threading.Event,
     ) -> None:
-        from unsway.steering.reply import Reply
+        from unsway.steering.engine.reply import Reply
 
         own = {name: getattr(self, name) for name in Sampling.model_fields}
         try:
@@ -194,7 +194,7 @@ class ChatMoLaCE(BaseChatModel, Sampling):
         self._model().scheduler.submit(job)
 
     def _model(self) -> "LocalModel":
-        from unsway.steering.local_model import shared_model
+        from unsway.steering.engine.local_model import shared_model
 
         self._local = shared_model(self.model, self.tokenizer, self.device, self.dtype)  # keeps it loaded
         return self._local
@@ -207,8 +207,8 @@ class ChatMoLaCE(BaseChatModel, Sampling):
         return self._loaded_profile[1]
 
     def _steering(self) -> "Steering":
-        from unsway.steering.decoder import Steering
-        from unsway.steering.library import find_profile, require_fit
+        from unsway.steering.calibration.library import find_profile, require_fit
+        from unsway.steering.engine.decoder import Steering
 
         if self.alpha == 0:
             return Steering()

@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from unsway.errors import InputError, first_line
-from unsway.files import write_whole
+from unsway.storage.files import write_whole
 
 FORMAT = "unsway-steering-profile"
 VERSION = 1

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import networkx as nx
 
-from unsway.extras import require_extra
+from unsway.runtime.extras import require_extra
 from unsway.traces.layout import Edge, lay_out
 
 Hears = Mapping[str, Sequence[str]]

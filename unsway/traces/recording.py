@@ -19,8 +19,8 @@ from langchain_core.tracers.context import register_configure_hook
 from langgraph.errors import GraphInterrupt
 
 from unsway.errors import first_line
-from unsway.files import require_writable
-from unsway.redaction import redactor
+from unsway.runtime.redaction import redactor
+from unsway.storage.files import require_writable
 from unsway.traces.trace import ModelCall, NodeVisit, Run, Trace
 
 # These only grow, so repeating them in each node's input would make a trace quadratic.

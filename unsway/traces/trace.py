@@ -8,8 +8,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from unsway.errors import InputError
-from unsway.files import write_whole
-from unsway.tables import read_text
+from unsway.storage.files import write_whole
+from unsway.storage.tables import read_text
 
 FORMAT, VERSION = "unsway-trace", 1
 

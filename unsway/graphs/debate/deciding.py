@@ -7,14 +7,14 @@ from langgraph.types import interrupt
 
 from unsway.agents.agent import Member
 from unsway.agents.turn import respond
-from unsway.graphs import hearing
-from unsway.graphs.budget import Budget
+from unsway.graphs.debate import transcript
+from unsway.graphs.debate.budget import Budget
+from unsway.graphs.debate.voting import Rule, apply_rule, count_votes
 from unsway.graphs.state import State, Turn, last_round
-from unsway.graphs.voting import Rule, apply_rule, count_votes
 from unsway.graphs.wiring import Builder, StepsNode, Update
-from unsway.limits import Limits
 from unsway.prompts import debate as prompts
-from unsway.steps import Steps
+from unsway.runtime.limits import Limits
+from unsway.runtime.steps import Steps
 
 DECISIONS = ("majority", "confidence", "judge")
 
@@ -50,11 +50,11 @@ class Decision:
 
 
 def _ruling(judge: Member, state: State, turns: list[Turn]) -> Steps[Update]:
-    texts = sorted(hearing.spelled_out(turn, state["task"]["options"]) for turn in turns if turn["text"])
+    texts = sorted(transcript.spelled_out(turn, state["task"]["options"]) for turn in turns if turn["text"])
     ruling = yield from respond(
         judge,
         state["task"],
-        lambda limit: prompts.judging([hearing.shortened(text, limit) for text in texts]),
+        lambda limit: prompts.judging([transcript.shortened(text, limit) for text in texts]),
         {"role": "judge", "round": state["round"]},
     )
     if ruling["answer"] is None:

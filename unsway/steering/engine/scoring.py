@@ -9,9 +9,9 @@ from scipy.special import log_softmax, logsumexp
 
 from unsway.prompts.ballot import Showing, even_questions, showings
 from unsway.prompts.chat import Message
-from unsway.steering.decoder import Feeds, Mixture
+from unsway.steering.engine.decoder import Feeds, Mixture
+from unsway.steering.engine.local_model import LocalModel
 from unsway.steering.gate import Vector
-from unsway.steering.local_model import LocalModel
 from unsway.steering.settings import Request
 
 _PRIORS_KEPT = 4096

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from unsway.errors import InputError
-from unsway.files import cache_folder
-from unsway.steering.calibration import Progress, fit_profile
-from unsway.steering.local_model import LocalModel
-from unsway.steering.pairs import Pair, neutral_prompts, shipped_pairs
+from unsway.steering.calibration.fitting import Progress, fit_profile
+from unsway.steering.calibration.pairs import Pair, neutral_prompts, shipped_pairs
+from unsway.steering.engine.local_model import LocalModel
 from unsway.steering.profile import Profile
+from unsway.storage.files import cache_folder
 
 logger = logging.getLogger(__name__)
-_SHIPPED = Path(__file__).parent / "profiles"
+_SHIPPED = Path(__file__).parent.parent / "profiles"
 
 
 def cache_path(local: LocalModel, layer: int | None = None) -> Path:

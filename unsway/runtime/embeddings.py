@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from unsway.errors import RunError, first_line
-from unsway.onnx_sessions import open_session
+from unsway.runtime.onnx_sessions import open_session
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 """The ONNX export of sentence-transformers/all-MiniLM-L6-v2."""

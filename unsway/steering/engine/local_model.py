@@ -17,10 +17,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from unsway.errors import InputError, first_line
 from unsway.prompts.chat import Message, alternating, plain_transcript
-from unsway.steering.architecture import describe, require_decoder_only, unsupported
-from unsway.steering.loading import loading_weights
+from unsway.steering.engine.architecture import describe, require_decoder_only, unsupported
+from unsway.steering.engine.loading import loading_weights
+from unsway.steering.engine.scheduler import Scheduler
 from unsway.steering.profile import Profile
-from unsway.steering.scheduler import Scheduler
 
 _TESTED_TYPES = {"gpt2", "llama", "mistral", "qwen2", "qwen3", "phi3", "gemma2", "gemma3", "gemma3_text"}
 

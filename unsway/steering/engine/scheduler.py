@@ -11,10 +11,10 @@ from typing import TypeVar
 import torch
 
 from unsway.errors import RunError
-from unsway.steering.architecture import Architecture
-from unsway.steering.decoder import Job, decode
-from unsway.steering.kernels import fast_linear_layers
-from unsway.steering.pack import Pack
+from unsway.steering.engine.architecture import Architecture
+from unsway.steering.engine.decoder import Job, decode
+from unsway.steering.engine.kernels import fast_linear_layers
+from unsway.steering.engine.pack import Pack
 
 Result = TypeVar("Result")
 

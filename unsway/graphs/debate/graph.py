@@ -12,17 +12,17 @@ from unsway.agents.agent import Agent, Member, assemble
 from unsway.agents.models import resolve_model
 from unsway.agents.turn import Manner, respond
 from unsway.errors import InputError, RunError, require_count
-from unsway.graphs import hearing
-from unsway.graphs.budget import Budget
-from unsway.graphs.deciding import DECISIONS, Decision
-from unsway.graphs.pruning import Pruner, prunings
-from unsway.graphs.refutation import Refutation
+from unsway.graphs.debate import transcript
+from unsway.graphs.debate.budget import Budget
+from unsway.graphs.debate.deciding import DECISIONS, Decision
+from unsway.graphs.debate.pruning import Pruner, prunings
+from unsway.graphs.debate.refutation import Refutation
+from unsway.graphs.debate.topologies import Adjacency, Topology, neighbours
+from unsway.graphs.debate.voting import Rule, ballots
 from unsway.graphs.state import DebateOutput, State, Turn, last_round
-from unsway.graphs.topologies import Adjacency, Topology, neighbours
-from unsway.graphs.voting import Rule, ballots
 from unsway.graphs.wiring import Builder, Graph, Quick, StepsNode, Update, compile_graph, is_resumed, new_graph
-from unsway.limits import Limits
-from unsway.steps import Steps
+from unsway.runtime.limits import Limits
+from unsway.runtime.steps import Steps
 
 MOST_ROUNDS = 100
 
@@ -149,7 +149,7 @@ class Debate:
         name = call["agent"]
         who = {"agent": name, "round": call["round"]}
         manner = Manner(list(self.members).index(name) * self.rotate_options, self.decision.rule == "confidence")
-        notes = hearing.notes_on(call["heard"], self.members[name], self.anonymous)
+        notes = transcript.notes_on(call["heard"], self.members[name], self.anonymous)
         response = yield from respond(self.members[name], call["task"], notes, who | {"role": "agent"}, manner)
         heard = [{"agent": each["agent"], "round": each["round"]} for each in call["heard"] if response["trimmed"] != 0]
         return {"turns": [who | response | {"heard": heard}]}
@@ -174,7 +174,7 @@ class Debate:
         stopped = self._reason_to_stop(state, turns, number)
         if stopped == "budget":
             warnings.append(f"The budget ended the debate after round {number} of {self.rounds}.")
-        pools = {} if stopped else hearing.pools(state, self.hears, all_rounds=bool(self.prunings))
+        pools = {} if stopped else transcript.pools(state, self.hears, all_rounds=bool(self.prunings))
         update = {"round": number, "stopped": stopped, "pools": pools, "warnings": warnings}
         return update | ({"turns": retried} if retried else {})
 
@@ -203,7 +203,12 @@ class Debate:
 
 
 def _briefing(state: State, name: str) -> dict[str, Any]:
-    return {"task": state["task"], "round": state["round"] + 1, "agent": name, "heard": hearing.heard_by(state, name)}
+    return {
+        "task": state["task"],
+        "round": state["round"] + 1,
+        "agent": name,
+        "heard": transcript.heard_by(state, name),
+    }
 
 
 def _official(role: str, model: str | BaseChatModel | None, first: Member) -> Member:

@@ -10,10 +10,10 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
-from unsway.embeddings import unit_vectors
 from unsway.errors import InputError, pick
+from unsway.graphs.debate.voting import ballots
 from unsway.graphs.state import State, Turn
-from unsway.graphs.voting import ballots
+from unsway.runtime.embeddings import unit_vectors
 
 Pruner = Callable[[str, list[Turn]], Sequence[Turn]]
 """Takes the question and the turns that an agent could hear; returns those that it will."""

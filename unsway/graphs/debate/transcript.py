@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from unsway.agents.agent import Member
-from unsway.agents.reading import read_answer
+from unsway.agents.reading.readers import read_answer
 from unsway.agents.turn import Notes
 from unsway.graphs.state import State
 from unsway.prompts import debate as prompts

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from unsway.errors import InputError
-from unsway.extras import require_extra
-from unsway.files import require_writable
-from unsway.steering.pairs import read_pairs
+from unsway.runtime.extras import require_extra
+from unsway.steering.calibration.pairs import read_pairs
 from unsway.steering.profile import Profile
+from unsway.storage.files import require_writable
 
 FilePath = str | os.PathLike[str]
 
@@ -40,9 +40,9 @@ def calibrate(
     for target in filter(None, (out, plot)):
         require_writable(target)
 
-    from unsway.steering.library import cache_path, calibrate_model
-    from unsway.steering.local_model import shared_model
-    from unsway.steering.plot import plot_calibration
+    from unsway.steering.calibration.library import cache_path, calibrate_model
+    from unsway.steering.calibration.plot import plot_calibration
+    from unsway.steering.engine.local_model import shared_model
 
     local = shared_model(model, tokenizer, device, dtype)
     profile = calibrate_model(local, own_pairs, layer, quick, progress or (lambda done, total: None))

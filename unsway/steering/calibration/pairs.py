@@ -7,7 +7,7 @@ from importlib.resources import files
 from unsway.errors import InputError
 from unsway.prompts.ballot import verdict
 from unsway.prompts.debate import peers
-from unsway.tables import read_rows
+from unsway.storage.tables import read_rows
 
 FEWEST_PAIRS = 8
 MOST_PAIRS = 2000

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from unsway.steering.architecture import Architecture
+from unsway.steering.engine.architecture import Architecture
 
 Masks = dict[int | None, torch.Tensor | None]
 """An attention mask for each sliding-window size in the model."""

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from transformers import DynamicCache
 
-from unsway.steering.architecture import Architecture
-from unsway.steering.hooks import Masks, Split, split_forward
-from unsway.steering.tree import ROOT, TokenTree
+from unsway.steering.engine.architecture import Architecture
+from unsway.steering.engine.hooks import Masks, Split, split_forward
+from unsway.steering.engine.tree import ROOT, TokenTree
 
 PREFILL_CHUNK = 512  # bounds the size of a mask, and how long a cancelled call holds the model
 

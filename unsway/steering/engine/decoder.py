@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from unsway.errors import InputError
+from unsway.steering.engine.pack import Lane, Pack
 from unsway.steering.gate import ALPHAS, GATES, Gate, Vector, read, without_negligible
-from unsway.steering.pack import Lane, Pack
 from unsway.steering.profile import Profile
 
 

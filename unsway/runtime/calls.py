@@ -21,8 +21,8 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables.config import ensure_config
 
 from unsway.errors import InputError, RunError, first_line
-from unsway.redaction import redact, secrets_of
-from unsway.steps import Call, Steps, invoking
+from unsway.runtime.redaction import redact, secrets_of
+from unsway.runtime.steps import Call, Steps, invoking
 
 ATTEMPTS = 4
 FIRST_WAIT = 0.5

@@ -9,15 +9,15 @@ from langgraph.types import Send
 
 from unsway.agents.agent import Member
 from unsway.agents.turn import respond
-from unsway.calls import ModelUnavailable, PromptTooLong, call_model, visible_text
-from unsway.graphs.budget import Budget
-from unsway.graphs.hearing import shortened, spelled_out
+from unsway.graphs.debate.budget import Budget
+from unsway.graphs.debate.transcript import shortened, spelled_out
 from unsway.graphs.state import State
 from unsway.graphs.wiring import Builder, Quick, StepsNode, Update
-from unsway.limits import Limits
 from unsway.prompts import debate as prompts
+from unsway.runtime.calls import ModelUnavailable, PromptTooLong, call_model, visible_text
+from unsway.runtime.limits import Limits
+from unsway.runtime.steps import Steps
 from unsway.steering.chat import ChatMoLaCE
-from unsway.steps import Steps
 
 _SURE_ODDS = 4
 _NO_ERRORS = re.compile(

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from unsway.bias.sentences import Sentence
 from unsway.bias.verdict import Verdict, unbiased
-from unsway.embeddings import unit_vectors
 from unsway.errors import InputError
+from unsway.runtime.embeddings import unit_vectors
 
 CLEAN = "clean"
 _NEAR = 0.65  # cosine similarity

@@ -11,7 +11,7 @@ from typing import Any
 from langchain_core.rate_limiters import InMemoryRateLimiter
 
 from unsway.errors import InputError, require_count
-from unsway.steps import Call
+from unsway.runtime.steps import Call
 
 _POLL_SECONDS = 0.005
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from unsway.agents.equivalence import canonical_answers
+from unsway.agents.reading.equivalence import canonical_answers
 from unsway.errors import InputError
 from unsway.graphs.state import Turn
 from unsway.questions import Task

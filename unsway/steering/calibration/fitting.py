@@ -12,10 +12,10 @@ from scipy.interpolate import make_interp_spline
 from sklearn.linear_model import Ridge
 
 from unsway.errors import InputError
-from unsway.steering.decoder import Steering
+from unsway.steering.calibration.pairs import FEWEST_PAIRS, Pair
+from unsway.steering.engine.decoder import Steering
+from unsway.steering.engine.local_model import LocalModel
 from unsway.steering.gate import ALPHAS, Vector, against_lean, to_pressure, without_negligible
-from unsway.steering.local_model import LocalModel
-from unsway.steering.pairs import FEWEST_PAIRS, Pair
 from unsway.steering.profile import Profile, read_layers
 
 Progress = Callable[[int, int], None]

@@ -11,12 +11,12 @@ from unsway.errors import InputError, RunError
 from unsway.prompts.ballot import verdict
 from unsway.prompts.chat import Message
 from unsway.questions import check_options
-from unsway.steering.decoder import Feeds, Job, Mixture, Steering, Steps
-from unsway.steering.local_model import LocalModel
-from unsway.steering.sampling import Sampler
-from unsway.steering.scoring import Ballot
+from unsway.steering.engine.decoder import Feeds, Job, Mixture, Steering, Steps
+from unsway.steering.engine.local_model import LocalModel
+from unsway.steering.engine.sampling import Sampler
+from unsway.steering.engine.scoring import Ballot
+from unsway.steering.engine.text import TextStream
 from unsway.steering.settings import Request
-from unsway.steering.text import TextStream
 
 
 @dataclass(frozen=True)

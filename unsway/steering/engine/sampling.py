@@ -9,7 +9,7 @@ import torch
 from transformers import RepetitionPenaltyLogitsProcessor, TopKLogitsWarper, TopPLogitsWarper
 
 from unsway.errors import InputError, RunError
-from unsway.steering.local_model import LocalModel
+from unsway.steering.engine.local_model import LocalModel
 from unsway.steering.settings import Request
 
 _SPACING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}

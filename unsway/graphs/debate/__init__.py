@@ -1,0 +1,1 @@
+"""The debate: rounds, topologies, pruning, refutation and deciding."""

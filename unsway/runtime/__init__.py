@@ -1,0 +1,1 @@
+"""Making a call: steps, retries, limits, redaction and loading."""

@@ -1,0 +1,1 @@
+"""The decoder: packing, scheduling and kernels."""
