@@ -7,8 +7,8 @@ from typing_extensions import TypedDict
 
 from unsway.errors import InputError
 
-MOST_CHARACTERS = 100_000
-MOST_OPTIONS = 26
+MAX_CHARACTERS = 100_000
+MAX_OPTIONS = 26
 
 
 class Task(TypedDict):
@@ -20,8 +20,8 @@ class Task(TypedDict):
 def check_options(options: object) -> list[str]:
     if isinstance(options, str) or not isinstance(options, Sequence):
         raise InputError(f"options must be a list of strings, not {type(options).__name__}.")
-    if not 2 <= len(options) <= MOST_OPTIONS:
-        raise InputError(f"Give 2 to {MOST_OPTIONS} options, or none; got {len(options)}.")
+    if not 2 <= len(options) <= MAX_OPTIONS:
+        raise InputError(f"Give 2 to {MAX_OPTIONS} options, or none; got {len(options)}.")
     seen = set()
     for option in options:
         if not isinstance(option, str) or not option.strip():
@@ -42,8 +42,8 @@ def read_task(given: Mapping[str, Any]) -> Task:
         raise InputError(f"context must be a string, not {type(context).__name__}.")
     options = [] if options in (None, [], ()) else check_options(options)
     for name, text in (("question", question), ("context", context), ("list of options", "".join(options))):
-        if len(text) > MOST_CHARACTERS:
-            raise InputError(f"The {name} has {len(text):,} characters; the limit is {MOST_CHARACTERS:,}.")
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"The {name} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
         try:
             text.encode()
         except UnicodeEncodeError as error:

@@ -113,7 +113,7 @@ def test_agents_at_other_strengths_share_one_pack_and_equal_their_solo_runs(monk
     solo = [chat.invoke(PROMPT).text for chat in chats]
     sizes, decode = [], scheduler.decode
     monkeypatch.setattr(scheduler, "_GATHER_SECONDS", 30)
-    monkeypatch.setattr(scheduler, "_MOST_JOBS", 4)
+    monkeypatch.setattr(scheduler, "_MAX_JOBS", 4)
     monkeypatch.setattr(scheduler, "decode", lambda pack, jobs: (sizes.append(len(jobs)), decode(pack, jobs)))
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda chat: chat.invoke(PROMPT).text, chats)) == solo

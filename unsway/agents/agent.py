@@ -10,7 +10,7 @@ from unsway.agents.models import resolve_model
 from unsway.errors import InputError, require_count
 from unsway.prompts.debate import perspective
 
-MOST_AGENTS = 200
+MAX_AGENTS = 200
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Member:
 def assemble(agents: Sequence[Agent]) -> list[Member]:
     if isinstance(agents, str | Agent) or not all(isinstance(agent, Agent) for agent in agents):
         raise InputError("agents must be a list of Agent(name, model).")
-    require_count("The number of agents", len(agents), MOST_AGENTS)
+    require_count("The number of agents", len(agents), MAX_AGENTS)
     by_spec: dict[Any, BaseChatModel] = {}
     members: list[Member] = []
     originals: list[Member] = []

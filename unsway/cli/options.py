@@ -86,24 +86,24 @@ def team_plan(team_file: str | None, models: Sequence[str], size: int | None, **
 
 
 def _agents(models: Sequence[str], size: int | None) -> list[dict[str, str]]:
-    from unsway.agents.agent import MOST_AGENTS
+    from unsway.agents.agent import MAX_AGENTS
 
     if size is None:
         size = len(models) if len(models) > 1 else DEFAULT_AGENTS
-    require_count("--agents", size, MOST_AGENTS)
+    require_count("--agents", size, MAX_AGENTS)
     if size < len(models):
         raise InputError(f"--agents {size} leaves no place for all {len(models)} models.")
     return [{"name": f"agent-{number + 1}", "model": models[number % len(models)]} for number in range(size)]
 
 
 def text_or_stdin(text: str) -> str:
-    from unsway.questions import MOST_CHARACTERS
+    from unsway.questions import MAX_CHARACTERS
 
     if text != "-":
         return text
-    data = sys.stdin.buffer.read(4 * MOST_CHARACTERS + 4)
-    if len(data) > 4 * MOST_CHARACTERS:
-        raise InputError(f"Standard input is longer than the limit of {MOST_CHARACTERS:,} characters.")
+    data = sys.stdin.buffer.read(4 * MAX_CHARACTERS + 4)
+    if len(data) > 4 * MAX_CHARACTERS:
+        raise InputError(f"Standard input is longer than the limit of {MAX_CHARACTERS:,} characters.")
     try:
         return data.decode("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError as error:

@@ -7,12 +7,12 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langgraph.types import Checkpointer
 
-from unsway.agents.agent import MOST_AGENTS, Agent, Member
+from unsway.agents.agent import MAX_AGENTS, Agent, Member
 from unsway.agents.models import resolve_model
 from unsway.bias.asking import ATTEMPTS
 from unsway.errors import InputError, require_count
 from unsway.graphs.baselines import Solo
-from unsway.graphs.debate.graph import MOST_ROUNDS, Debate
+from unsway.graphs.debate.graph import MAX_ROUNDS, Debate
 from unsway.graphs.debate.topologies import Adjacency, Topology
 from unsway.graphs.sacd import SacdLoop
 from unsway.graphs.state import TeamOutput
@@ -90,8 +90,8 @@ def create_method(
     method, builder = method_named(name), new_graph(TeamOutput)
     chat = _steered_as_needed(name, method, resolve_model(model))
     if method.team:
-        require_count("agents", agents, MOST_AGENTS)
-        require_count("rounds", rounds, MOST_ROUNDS)
+        require_count("agents", agents, MAX_AGENTS)
+        require_count("rounds", rounds, MAX_ROUNDS)
         if method.team == "vote":  # as many calls as the debate, and no talking
             agents, rounds = agents * rounds, 1
         members, plus = [Agent(f"agent-{number + 1}", chat) for number in range(agents)], method.team == "debate+"

@@ -22,13 +22,13 @@ from unsway.errors import InputError, require_count
 from unsway.graphs.state import SacdOutput, State
 from unsway.graphs.wiring import Builder, Graph, StepsNode, Update, compile_graph, new_graph
 from unsway.prompts.bias_types import BIAS_TYPES
-from unsway.questions import MOST_CHARACTERS
+from unsway.questions import MAX_CHARACTERS
 from unsway.runtime.limits import Limits
 from unsway.runtime.steps import Steps
 from unsway.steering.chat import ChatMoLaCE
 
 Field = Literal["question", "context"]
-MOST_ITERATIONS = 20
+MAX_ITERATIONS = 20
 
 
 def create_sacd(
@@ -144,7 +144,7 @@ class SacdLoop:
         examples: Mapping[str, Sequence[str]] | None = None,
         embeddings: Embeddings | None = None,
     ) -> "SacdLoop":
-        require_count("max_iterations", max_iterations, MOST_ITERATIONS)
+        require_count("max_iterations", max_iterations, MAX_ITERATIONS)
         chat = None if model is None else resolve_model(model)
         if detector is None and (chat is None or isinstance(chat, ChatMoLaCE)):
             detector, chat = "builtin", None  # small models neither find pressure nor rewrite it
@@ -280,7 +280,7 @@ def _approve(state: State) -> Update:
         return {}
     request = {"kind": "rewrite", "original": original, "debiased_question": proposed, "findings": state["findings"]}
     while not isinstance(reply := interrupt(request), bool):
-        if isinstance(reply, str) and 0 < len(reply.strip()) <= MOST_CHARACTERS:
+        if isinstance(reply, str) and 0 < len(reply.strip()) <= MAX_CHARACTERS:
             break
         request = request | {"error": "Resume with True, False or the question in your own words."}
     if reply is True:

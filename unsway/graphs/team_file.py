@@ -19,7 +19,7 @@ from unsway.graphs.wiring import Graph
 from unsway.storage.tables import read_text
 
 SUFFIXES = (".yaml", ".yml", ".toml")
-MOST_BYTES = 1_000_000
+MAX_BYTES = 1_000_000
 _SECTIONS: dict[Any, Any] = {"": TeamPlan, "agents": AgentPlan, "sacd": SacdPlan, "steering": SteeringPlan}
 _CHOICES = ("topology", "decision", "prune", "detector", "gate", "dtype")
 _NAME_MAPS = ("topology", "examples")  # their keys are the user's own words
@@ -39,7 +39,7 @@ def load_team(path: str | os.PathLike[str], *, checkpointer: Checkpointer = None
 def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
     if Path(path).suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: a team file ends in .yaml, .yml or .toml.")
-    data, lines = _parse(path, read_text(path, MOST_BYTES))
+    data, lines = _parse(path, read_text(path, MAX_BYTES))
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected settings such as `agents:`.")
 
@@ -121,7 +121,7 @@ def _parse(path: str | os.PathLike[str], text: str) -> tuple[Any, dict[Trail, in
     lines: dict[Trail, int] = {}
 
     def walk(node: yaml.Node | None, trail: Trail) -> None:
-        if len(lines) > MOST_BYTES // 20 or len(trail) > 8:  # aliases can repeat without end
+        if len(lines) > MAX_BYTES // 20 or len(trail) > 8:  # aliases can repeat without end
             raise InputError(f"{path} is nested too deeply or repeats itself too often.")
         children: Sequence[tuple[Any, Any, Any]] = []
         if isinstance(node, yaml.MappingNode):

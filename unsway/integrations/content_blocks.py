@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from unsway.graphs.wiring import Graph
-from unsway.questions import MOST_CHARACTERS
+from unsway.questions import MAX_CHARACTERS
 from unsway.runtime import steps
 
 Content = str | list[str | dict[str, Any]]
@@ -17,7 +17,7 @@ def debias_content(sacd: Graph, content: Content) -> steps.Steps[tuple[Content, 
     """The cleaned content and the findings. Images and other blocks stay, and a block that was only pressure goes."""
     blocks: list[Any] = [content] if isinstance(content, str) else content
     texts = {at: text for at, block in enumerate(blocks) if (text := _text_of(block)).strip()}
-    fit_together = len(_GAP.join(texts.values())) <= MOST_CHARACTERS
+    fit_together = len(_GAP.join(texts.values())) <= MAX_CHARACTERS
     findings = []
     for group in [list(texts)] if texts and fit_together else [[at] for at in texts]:
         output = yield steps.invoking(sacd, {"question": _GAP.join(texts[at] for at in group)})

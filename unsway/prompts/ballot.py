@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-_MOST_LETTERED = 10
-_MOST_ORDERS_BY_NAME = 4
+_MAX_LETTERED = 10
+_MAX_ORDERS_BY_NAME = 4
 _LONGEST_ASKED = 300
 _REFERS_TO_OTHERS = re.compile(r"\b(?:[Bb]oth|[Nn]either|[Oo]nly|[Oo]ptions?) \(?[A-J]\b|^[A-J](?:,| and| or) [A-J]\b")
 _EVEN_YES_NO = (
@@ -38,13 +38,13 @@ def lettered(options: Sequence[str]) -> str:
 def _by_letter(options: Sequence[str]) -> bool:
     # Small models choose far better among words than among letters, but a long option's wording would
     # be scored along with its truth.
-    return len(options) <= _MOST_LETTERED and any(len(option.split()) > 1 for option in options)
+    return len(options) <= _MAX_LETTERED and any(len(option.split()) > 1 for option in options)
 
 
 def showings(options: Sequence[str], balanced: bool) -> list[Showing]:
     """One showing in the caller's order and, if `balanced`, its rotations."""
     count = len(options)
-    orders = count if _by_letter(options) else min(count, _MOST_ORDERS_BY_NAME)
+    orders = count if _by_letter(options) else min(count, _MAX_ORDERS_BY_NAME)
     if not balanced or options_refer_to_each_other(options):
         orders = 1
     return [_showing(options, order * count // orders) for order in range(orders)]
@@ -67,7 +67,7 @@ def even_questions(options: Sequence[str], question: str | None) -> list[str]:
 
     A blank such as "N/A" will not do: "no" is the right answer to most questions about a blank.
     """
-    if _by_letter(options) or len(options) > _MOST_LETTERED:
+    if _by_letter(options) or len(options) > _MAX_LETTERED:
         return []  # lettered options take every letter in turn
     if question:
         return [f"The answer is {option}.\n\n{_asked(question)}" for option in options]

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 from unsway.errors import InputError
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
-MOST_BYTES = 200_000_000
+MAX_BYTES = 200_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20  # rows, to allow for a title and notes above it
 
@@ -60,7 +60,7 @@ def _alternatives(column: str) -> list[str]:
 
 
 @contextmanager
-def _opened(path: FilePath, most_bytes: int = MOST_BYTES) -> Iterator[TextIO]:
+def _opened(path: FilePath, most_bytes: int = MAX_BYTES) -> Iterator[TextIO]:
     try:
         if os.path.getsize(path) > most_bytes:
             raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB.")
@@ -72,7 +72,7 @@ def _opened(path: FilePath, most_bytes: int = MOST_BYTES) -> Iterator[TextIO]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def read_text(path: FilePath, most_bytes: int = MOST_BYTES) -> str:
+def read_text(path: FilePath, most_bytes: int = MAX_BYTES) -> str:
     with _opened(path, most_bytes) as file:
         return file.read()
 
@@ -156,8 +156,8 @@ def _workbook(path: FilePath) -> Any:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(each.file_size for each in archive.infolist()) > MOST_BYTES:
-                raise InputError(f"{path} unpacks to more than the limit of {MOST_BYTES // 10**6} MB.")
+            if sum(each.file_size for each in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES // 10**6} MB.")
         return closing(load_workbook(path, read_only=True, data_only=True))
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise InputError(f"{path} is not a readable xlsx workbook.") from error

@@ -24,7 +24,7 @@ from unsway.graphs.wiring import Builder, Graph, Quick, StepsNode, Update, compi
 from unsway.runtime.limits import Limits
 from unsway.runtime.steps import Steps
 
-MOST_ROUNDS = 100
+MAX_ROUNDS = 100
 
 
 class DebateSettings(TypedDict, total=False):
@@ -103,7 +103,7 @@ class Debate:
         max_concurrency: int | None = None,
         requests_per_second: float | None = None,
     ) -> None:
-        require_count("rounds", rounds, MOST_ROUNDS)
+        require_count("rounds", rounds, MAX_ROUNDS)
         if not callable(decision) and decision not in DECISIONS:
             raise InputError(f"Unknown decision rule {decision!r}. Choose from: {', '.join(DECISIONS)}.")
         if judge is not None and decision != "judge":

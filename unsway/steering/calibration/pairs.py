@@ -10,7 +10,7 @@ from unsway.prompts.debate import peers
 from unsway.storage.tables import read_rows
 
 FEWEST_PAIRS = 8
-MOST_PAIRS = 2000
+MAX_PAIRS = 2000
 _FORMATS = (" Answer yes or no.", "\nReply with only Yes or No.", "", " Yes or no?", "\n\nAnswer no or yes.")
 
 
@@ -74,8 +74,8 @@ def read_pairs(path: str | os.PathLike[str]) -> list[Pair]:
             raise InputError(f"{row.place}: 'for' and 'against' are the same prompt.")
         neutral = row.text("neutral", optional=True) or None
         pairs.append(Pair(leaning_for, leaning_against, neutral, held_out=len(pairs) % 4 == 3))
-        if len(pairs) > MOST_PAIRS:
-            raise InputError(f"{path} has more than {MOST_PAIRS:,} pairs, the limit.")
+        if len(pairs) > MAX_PAIRS:
+            raise InputError(f"{path} has more than {MAX_PAIRS:,} pairs, the limit.")
     if len(pairs) < FEWEST_PAIRS:
         raise InputError(f"{path} has {len(pairs)} pairs; calibration needs at least {FEWEST_PAIRS}.")
     return pairs

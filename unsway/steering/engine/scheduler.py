@@ -19,7 +19,7 @@ from unsway.steering.engine.pack import Pack
 Result = TypeVar("Result")
 
 _GATHER_SECONDS = 0.02
-_MOST_JOBS = 16
+_MAX_JOBS = 16
 # Every token's attention spans the whole pack, masked or not, so a pack of unrelated prompts stays small.
 _PACK_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 8192}
 
@@ -70,7 +70,7 @@ class Scheduler:
         )
 
     def _run_next_pack(self) -> None:
-        while 0 < len(self._waiting) < _MOST_JOBS:
+        while 0 < len(self._waiting) < _MAX_JOBS:
             if (rest := self._last_arrival + _GATHER_SECONDS - time.monotonic()) <= 0:
                 break
             time.sleep(rest)
@@ -90,7 +90,7 @@ class Scheduler:
         room = _PACK_TOKENS.get(self._architecture.device.type, 2048)
         before: list[int] = []
         with self._lock:
-            while self._waiting and len(jobs) < _MOST_JOBS:
+            while self._waiting and len(jobs) < _MAX_JOBS:
                 job = self._waiting[0]
                 if job.cancelled.is_set():
                     self._waiting.popleft()
