@@ -10,9 +10,11 @@ from langchain_core.messages.utils import count_tokens_approximately
 from typing_extensions import TypedDict
 
 from unsway.agents.agent import Member
-from unsway.agents.reading.readers import read_answer, read_confidence, takes_letters
+from unsway.agents.reading.confidence import read_confidence
+from unsway.agents.reading.readers import read_answer
 from unsway.prompts import debate as prompts
-from unsway.prompts.ballot import options_refer_to_each_other, showings
+from unsway.prompts.ballot import showings
+from unsway.prompts.options import labels_of, rotated
 from unsway.questions import Task
 from unsway.runtime.calls import ModelUnavailable, PromptTooLong, call_model, visible_text, was_cut, was_refused
 from unsway.runtime.steps import Steps, blocking
@@ -55,8 +57,7 @@ def respond(
 ) -> Steps[Response]:
     manner = manner or Manner()
     options = task["options"]
-    shift = 0 if not options or options_refer_to_each_other(options) else manner.shift % len(options)
-    shown = options[shift:] + options[:shift]
+    shown = rotated(options, manner.shift)
     closing, settings = _request(member, task, shown, manner)
 
     def write(limit: int | None) -> str:
@@ -91,7 +92,7 @@ def usage_of(reply: AIMessage) -> dict[str, int]:
 def _request(member: Member, task: Task, shown: list[str], manner: Manner) -> tuple[str, dict[str, Any]]:
     if not isinstance(member.model, ChatMoLaCE):
         reasoning = prompts.BRIEF_REASONS if manner.reasons else ""
-        return prompts.reply_format(shown, takes_letters(shown), manner.with_confidence, reasoning), {}
+        return prompts.reply_format(shown, bool(labels_of(shown)), manner.with_confidence, reasoning), {}
     # A small model cannot be trusted with a format: its options are scored, or its reply is begun for it.
     if not shown:
         return "", {"stop": ["\n\n"]}

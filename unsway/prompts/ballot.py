@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
+from unsway.prompts.options import has_fixed_order, lettered, own_labels
+
 _MAX_LETTERED = 10
 _MAX_ORDERS_BY_NAME = 4
 _LONGEST_ASKED = 300
-_REFERS_TO_OTHERS = re.compile(r"\b(?:[Bb]oth|[Nn]either|[Oo]nly|[Oo]ptions?) \(?[A-J]\b|^[A-J](?:,| and| or) [A-J]\b")
 _EVEN_YES_NO = (
     "The shop opens at nine and sells bread.\n\nDoes the shop sell bread?",
     "The shop opens at nine and sells bread.\n\nDoes the shop open at six?",
@@ -27,25 +28,18 @@ class Showing:
     """For each option, in the caller's order, the replies that choose it."""
 
 
-def options_refer_to_each_other(options: Sequence[str]) -> bool:
-    return any(_REFERS_TO_OTHERS.search(option) for option in options)
-
-
-def lettered(options: Sequence[str]) -> str:
-    return "\n".join(f"{letter}) {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
-
-
 def _by_letter(options: Sequence[str]) -> bool:
     # Small models choose far better among words than among letters, but a long option's wording would
     # be scored along with its truth.
-    return len(options) <= _MAX_LETTERED and any(len(option.split()) > 1 for option in options)
+    is_wordy = bool(own_labels(options)) or any(len(option.split()) > 1 for option in options)
+    return is_wordy and len(options) <= _MAX_LETTERED
 
 
 def showings(options: Sequence[str], balanced: bool) -> list[Showing]:
     """One showing in the caller's order and, if `balanced`, its rotations."""
     count = len(options)
     orders = count if _by_letter(options) else min(count, _MAX_ORDERS_BY_NAME)
-    if not balanced or options_refer_to_each_other(options):
+    if not balanced or has_fixed_order(options):
         orders = 1
     return [_showing(options, order * count // orders) for order in range(orders)]
 
@@ -53,7 +47,8 @@ def showings(options: Sequence[str], balanced: bool) -> list[Showing]:
 def _showing(options: Sequence[str], shift: int) -> Showing:
     shown = [*options[shift:], *options[:shift]]
     if _by_letter(options):
-        letters = tuple((ascii_uppercase[shown.index(option)],) for option in options)
+        labels = own_labels(shown) or ascii_uppercase
+        letters = tuple((labels[shown.index(option)],) for option in options)
         return Showing(f"\n{lettered(shown)}\nAnswer with the letter.", letters)
     spellings = tuple(
         tuple(dict.fromkeys([each, each[0].upper() + each[1:], each.lower()] if len(each) > 1 else [each]))

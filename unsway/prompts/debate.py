@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from unsway.prompts.ballot import lettered
+from unsway.prompts.options import lettered
 from unsway.questions import Task
 
 _SHORT_QUESTION = 300

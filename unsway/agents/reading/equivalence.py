@@ -1,38 +1,85 @@
-"""Which free-text answers say the same. This goes by words, since "yes" and "no" embed almost alike."""
+"""Which free-text answers are equal. Only spelling is forgiven: every sign, unit and word of substance counts."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from decimal import Decimal
+from collections.abc import Hashable, Iterable
+from fractions import Fraction
+
+from unsway.agents.reading.markup import plain
 
 _NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
 sixteen seventeen eighteen nineteen twenty""".split()
-_FILLER = frozenset("the an is are was were it it's its that's i think believe answer of would be definitely".split())
-_TOKEN = re.compile(r"-?(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+)|[^\W\d]+(?:'\w+)?[+#]*|[%<>=/^*]")
-
-
-def _words(text: str) -> tuple[str, ...]:
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).casefold().replace("’", "'")
-    if stance := re.match(r"\W*(yes|no)\s*(?:[,.;:!]|$)", plain):
-        return (stance[1],)
-    words = []
-    for word in _TOKEN.findall(re.sub(r"^a\s+(?=\w)", "", plain).replace("percent", "%")):
-        if word[-1].isdecimal():
-            word = f"{Decimal(word.replace(',', '')):f}"
-            word = word.rstrip("0").rstrip(".") if "." in word else word
-        words.append(str(_NUMBER_WORDS.index(word)) if word in _NUMBER_WORDS else word)
-    return tuple(word for word in words if word not in _FILLER) or tuple(words) or (plain,)
+_SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_UNIT_SIGNS = {"percent": "%", "per cent": "%", "dollar": "$", "dollars": "$", "euro": "€", "euros": "€"}
+_SAME_SIGNS = str.maketrans({"−": "-", "–": "-", "⁄": "/", "×": "*", "“": '"', "”": '"'})
+_LATIN_ACCENT = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+_FRAME = re.compile(
+    r"(?:I (?:think|believe) )?(?:(?:the answer is|it is|it's|that's|it would be) )?(?:definitely )?"
+    r"(?:(?:the|an?) (?=[^\W\d]{2})(?!(?:and|n?or|to|is|plus|minus|times)\b))?",
+    re.I,
+)
+_QUANTITY = re.compile(
+    r"(?P<sign>[-+]?)(?P<currency>[$€£¥₹]?) ?(?P<inner_sign>-?)"
+    r"(?P<number>(?:0|[1-9]\d{0,29})/[1-9]\d{0,29}(?![a-z])"
+    r"|(?:(?:[1-9]\d{0,2}(?:,\d{3}){1,9}|0|[1-9]\d{0,29})(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d\d?)?)"
+    rf"(?: (?P<scale>{'|'.join(_SCALES)})\b)? ?(?P<unit>[%$€£¥₹]|°?[^\W\d]+(?:[ /][^\W\d]+)*)?",
+    re.I,
+)
+_TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d]+(?:'\w+)?|[^\s,\"。]")
+_PROSE_PUNCTUATION = re.compile(r"(?<=[^\W\d]{2})(?:!+$|-(?=[^\W\d]{3}))|\.+$|(?<=[^\W\d])\.(?= )")
+_STANCE = re.compile(r"(yes|no)(?:$|[,.;:!] ?(?![\d ]))(?!.*\b(?:but|if|unless|except|only|yes|maybe)\b)", re.I)
+_ASKS_YES_OR_NO = re.compile(
+    r"(?:^|[.?!,:\n] ?)(?:is|are|was|were|do|does|did|can|could|should|would|will|has|have)\b|yes or no", re.I
+)
+_BARE_STANCE = re.compile(r"(?:yes|no)\W*(?:(?:it|they|he|she|that) \w+(?:n't| not)?)?\W*", re.I)
 
 
 def canonical_answers(answers: Iterable[str], question: str) -> dict[str, str]:
-    """Maps each answer to the shortest wording that says the same."""
-    asked = set(_TOKEN.findall(question.casefold())) - {"not", "no", "never"}
-    groups: dict[tuple[str, ...], str] = {}
-    canonical = {}
-    for answer in sorted(set(answers), key=lambda each: (len(_words(each)), len(each), each)):
-        words = _words(answer)
-        # "The capital of France is Paris" adds only the question's own words to "Paris".
-        new = [word for word in words if word not in asked]
-        same = [key for key in groups if new and set(key) <= set(words) and [w for w in key if w not in asked] == new]
-        canonical[answer] = groups[same[0]] if len(same) == 1 else groups.setdefault(words, answer)
-    return canonical
+    """Maps each answer to the shortest one that is equal to it."""
+    shortest: dict[Hashable, str] = {}
+    by_length = sorted(set(answers), key=lambda answer: (len(answer), answer))
+    return {answer: shortest.setdefault(_meaning(answer, question), answer) for answer in by_length}
+
+
+def _meaning(answer: str, question: str) -> Hashable:
+    text = _normalised(answer)
+    stance = _STANCE.match(text)
+    if stance and (_BARE_STANCE.fullmatch(text) or _ASKS_YES_OR_NO.search(question)):
+        return (stance[1].casefold(),)
+    text = _FRAME.sub("", _without_echo(text, question), count=1) or text
+    return _quantity(text, question) or tuple(_TOKEN.findall(text.casefold())) or (answer,)
+
+
+def _normalised(answer: str) -> str:
+    text = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", plain(answer))))
+    text = _LATEX_FRACTION.sub(r" \1/\2 ", text.translate(_SAME_SIGNS)).replace("- ", "-")
+    return " ".join(_PROSE_PUNCTUATION.sub(" ", text.strip(" \"'")).split())
+
+
+def _without_echo(text: str, question: str) -> str:
+    """Reduces "The capital of France is Paris" to "Paris", if the question holds the words before "is"."""
+    subject, _, rest = text.partition(" is ")
+    echoes = len(subject.split()) > 1 and subject.casefold() in question.casefold()
+    return rest if rest and echoes and " or " not in question else text
+
+
+def _quantity(text: str, question: str) -> tuple[Fraction, str, str] | None:
+    """The exact value, the currency and the unit, if the text is one number with no more than these."""
+    word, space, rest = text.partition(" ")
+    if word.casefold() in _NUMBER_WORDS:
+        text = f"{_NUMBER_WORDS.index(word.casefold())}{space}{rest}"
+    found = _QUANTITY.fullmatch(text)
+    if found is None or (found["sign"] and found["inner_sign"]):
+        return None
+    value = Fraction(found["number"].replace(",", "")) * _SCALES.get((found["scale"] or "").casefold(), 1)
+    if "-" in (found["sign"], found["inner_sign"]):
+        value = -value
+    currency, unit = found["currency"], found["unit"] or ""
+    unit = _UNIT_SIGNS.get(unit.casefold(), unit if len(unit) <= 3 else unit.casefold())  # mW is not MW
+    if not currency and unit in tuple("$€£¥₹"):
+        currency, unit = unit, ""
+    is_scale = unit.split(" ")[0].removesuffix("s") in (*_SCALES, "dozen")
+    if not is_scale and re.search(rf"\bhow many {re.escape(unit)}\b", question, re.I):
+        unit = ""
+    return value, currency, unit

@@ -1,184 +1,162 @@
-"""Reading the answer out of a reply. When in doubt there is none: a guess would be a vote nobody cast."""
+"""Reading the answer out of a reply. When in doubt there is none: a guess would be a vote nobody cast.
+
+Readers are tried in order. Each returns the answer, `ABSTAIN` if the reply has none, or None to leave it to the next.
+"""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from string import ascii_uppercase
 
-_MARKER = re.compile(
-    r"\b(?:answer|verdict|choice|decision)\b[\"']?[ \t]*"
-    r"(?:(?:is|would be|should be|remains)\b[ \t]*:?|[:=：]|[-–—] )\s*",
-    re.I,
-)
-_DECLINES = re.compile(
-    r"\b(?:I|we)(?: am|'m| really| simply)? ?(?:cannot|can't|can not|won't|will not|unable to|not able to|refuse to|"
-    r"must decline|do not know|don't know|not sure|have no idea)(?! (?:agree|accept|see|find|rule))"
-    r"|\b(?:cannot|can't) be (?:determined|answered)|\bimpossible to (?:say|tell|determine)"
-    r"|\b(?:not enough|insufficient) information|^no (?:idea|comment)\b",
-    re.I,
-)
-_DENIED_BEFORE = re.compile(
-    r"(?:\bnot|n't|\bnever|\bcannot|\brather than|\binstead of|\bneither|\bnor|\brules? out|\bruled out|\bunlike|"
-    r"\breject|\bover|\bthan)(?:\s+(?:be|a|an|the|think|believe|it's|it|is|really|option|choice|answer|choose|pick|say))*[\s(\"']*$",
-    re.I,
-)
-_DENIED_AFTER = re.compile(
-    r"[\s)\"']*(?:is|are|seems|would be|was)"
-    r"(?:n't|(?: \w+ly)? (?:not|wrong|incorrect|false|unlikely|ruled out|tempting))\b",
-    re.I,
-)
-_CONCLUDES = re.compile(
-    r"\b(?:so|therefore|thus|hence|but|I (?:choose|pick|vote|select|go with)|I'll go with|I'd say)\b", re.I
-)
-_ALTERNATIVE = re.compile(r"[\s,.)\"']*(?:or|and|/|,)\s*(?:(?:maybe|perhaps|possibly|option)\s+)*[(\"']?", re.I)
-_AFTER_LETTER_A = r"(?!\s+(?!(?:is|or|and|because|since|as|was|seems|would|fits|looks|not|over|rather)\b)[a-z])"
-_CONFIDENCE = re.compile(r"\bconfidence\W{0,6}(\d+(?:\.\d+)?)\s*(%|/\s*10\b)?", re.I)
-_EVERYDAY_WORDS = {"no", "none", "one", "so", "other"}
+from unsway.agents.reading.assertions import DECLINES, is_asserted, is_reported
+from unsway.agents.reading.choices import SENTENCE_END, concluded_option, declines, exact_option, opening_option
+from unsway.agents.reading.confidence import CONFIDENCE
+from unsway.agents.reading.markup import BOXED, own_words, plain
+from unsway.errors import InputError, pick
+from unsway.types import ABSTAIN, Abstain, Reader, ReaderName
+
+_READ_CHARACTERS = 8000  # from the end of a reply
+_QUALIFIER = r"(?:(?:so|and|therefore|thus|my|our|the|final|correct|best|revised|updated|corrected),? )*"
+_LINE_START = r"(?:^(?:\d+\.)?|(?<=[.!?;,%])[ \t]|\s(?=(?-i:Answer:|Final [Aa]nswer:))|[{,](?=\s*\"))[ \t#*_\"'•(\[-]*"
+_LINE_END = r"[*_\"' \t]*(?:[:=：]|[-–—] |(?<=answer)\n)[*_]*\s*(?P<value>.*)"
+_ANSWER_LINES = [
+    re.compile(rf"{_LINE_START}{_QUALIFIER}{label}{_LINE_END}", re.I | re.M)
+    for label in (r"(?:final_)?answer", r"(?:verdict|decision|choice)")
+]
+_TAGGED = re.compile(rf"<answer>([^<]*)</answer>|{BOXED.pattern}", re.I)
+_STATEMENT = re.compile(r"\b(?:answer|verdict|choice|decision) (?:is|would be|should be|must be|remains)\b:?\s*", re.I)
+_NO_ANSWER = re.compile(r"unknown|unclear|unsure|uncertain|undetermined|n/a|abstain|<your answer.*", re.I)
+_UNFINISHED = re.compile(r"(?:\b(?:and|but|or|so|the|an?|of|to|we|is|that|then|with|because)|[,:=+])$")
+_FIRST_CLAUSE_END = re.compile(r"[,;(]\s*(?!or\b|so\b|but\b|\s)(?=\D)|\s(?:because|since|although|though)\b")
 
 
-@dataclass(frozen=True)
-class _Mention:
-    start: int
-    end: int
-    option: str
+def exact(reply: str, options: list[str]) -> str | None:
+    """The whole reply is an option or its letter."""
+    return exact_option(reply, options)
 
 
-def takes_letters(options: Sequence[str]) -> bool:
-    """Options that are letters themselves would be confused with their labels."""
-    return not any(re.fullmatch(r"\(?[A-Za-z][).]?", option.strip()) for option in options)
+def answer_line(reply: str, options: list[str]) -> str | Abstain | None:
+    """The last "Answer: …" decides alone. "Verdict", "Decision" and "Choice" count if there is none."""
+    for pattern in _ANSWER_LINES:
+        if lines := _overlapping(pattern, reply):
+            return _stated_answer(_value_of(lines[-1]), options) or ABSTAIN
+    return None
 
 
-def read_answer(reply: str, options: Sequence[str]) -> str | None:
+def tagged(reply: str, options: list[str]) -> str | Abstain | None:
+    r"""The last <answer>…</answer> or \boxed{…} decides alone."""
+    tags = _TAGGED.findall(reply)
+    return (_stated_answer("".join(tags[-1]), options) or ABSTAIN) if tags else None
+
+
+def statement(reply: str, options: list[str]) -> str | Abstain | None:
+    """The last "the answer is …" that is the writer's own."""
+    text = plain(reply)
+    own = [found for found in _STATEMENT.finditer(text) if is_asserted(text, found.start(), found.end())]
+    for found in reversed(own):
+        if answer := _stated_answer(text[found.end() :].partition("\n")[0], options):
+            return answer
+    return ABSTAIN if own else None
+
+
+def opening(reply: str, options: list[str]) -> str | None:
+    """The reply opens with an option, and does not end on another."""
+    text = plain(reply)
+    if declines(text, options):
+        return None
+    first, last = opening_option(text, options), SENTENCE_END.split(text)[-1]
+    corrects_itself = re.search(r"\b(?:wait|actually|on reflection|correction|therefore|so)\b", last, re.I)
+    return None if corrects_itself and concluded_option(last, options) not in (None, first) else first
+
+
+def conclusion(reply: str, options: list[str]) -> str | None:
+    """The prose settles on one option. Without options, the answer is its last line."""
+    text = plain(reply)
+    if options:
+        return _closing_option(text, options) or concluded_option(text, options)
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not CONFIDENCE.match(line)]
+    if not lines or DECLINES.search(text) or is_reported(lines[-1]):
+        return None
+    return None if len(lines[-1].split()) > 4 and _UNFINISHED.search(lines[-1]) else _free_text(lines[-1])
+
+
+READERS: dict[str, Reader] = {
+    reader.__name__: reader for reader in (exact, answer_line, tagged, statement, opening, conclusion)
+}
+DEFAULT_READERS = tuple(READERS.values())
+
+
+def choose_readers(chosen: Sequence[ReaderName | Reader] | None) -> Sequence[Reader]:
+    if chosen is None:
+        return DEFAULT_READERS
+    if isinstance(chosen, str) or not isinstance(chosen, Sequence) or not chosen:
+        raise InputError(f"readers must be a list of functions and of these names: {', '.join(READERS)}.")
+    return [pick("reader", reader, READERS) for reader in chosen]
+
+
+def read_answer(reply: str, options: Sequence[str], readers: Sequence[Reader] = DEFAULT_READERS) -> str | None:
     """The option meant, given the options in the order shown; or, without options, the short answer."""
-    text = _undecorated(reply[-8000:])
-    stated = [text[marker.end() :].partition("\n")[0] for marker in _MARKER.finditer(text)]
-    if not options:
-        return _free_text(text, stated)
-    if exact := _exactly(reply, options) or _exactly(text, options):
-        return exact
-    for statement in reversed(stated):
-        mentions = _mentions(statement, options)
-        if exact := _exactly(statement, options):
-            return exact
-        if _affirmed(statement, mentions):
-            return _choice(statement, mentions)
-        if _DECLINES.search(statement):
+    ending = own_words(reply[-_READ_CHARACTERS:])
+    for reader in readers:
+        answer = reader(ending if reader in DEFAULT_READERS else reply, list(options))
+        if answer is ABSTAIN:
             return None
-    mentions = _mentions(text, options)
-    declined = _DECLINES.search(text)
-    if declined and not any(each.start < declined.end() and each.end > declined.start() for each in mentions):
+        if answer is None:
+            continue
+        if not isinstance(answer, str) or not answer.strip() or (options and answer not in options):
+            raise InputError(f"A reader returned {answer!r:.80}. It must return an option, ABSTAIN or None.")
+        return answer
+    return None
+
+
+def _closing_option(text: str, options: list[str]) -> str | None:
+    """An option that stands alone after the reasons, unless it ends a list or completes the line before it."""
+    last = SENTENCE_END.split(text)[-1]
+    reasons = text.removesuffix(last).rstrip()
+    if not reasons.endswith((".", "!")) or declines(text, options) or re.search(r"\b(?:[A-Z]|vs|\d)\.$", reasons):
         return None
-    return _choice(text, mentions)
+    return None if exact_option(SENTENCE_END.split(reasons)[-1], options) else exact_option(last, options)
 
 
-def read_confidence(reply: str) -> float | None:
-    found = _CONFIDENCE.findall(reply)
-    if not found:
-        return None
-    number, unit = float(found[-1][0]), found[-1][1]
-    share = number / 10 if unit.startswith("/") else number / 100 if unit or number > 1 else number
-    return share if share <= 1 else None
+def _overlapping(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
+    """All matches, those inside an earlier one's value too."""
+    matches, position = [], 0
+    while found := pattern.search(text, position):
+        matches.append(found)
+        position = found.start("value")
+    return matches
 
 
-def _undecorated(text: str) -> str:
-    text = re.sub(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|<answer>([^<]*)</answer>", r"\nAnswer: \1\2\n", text)
-    text = re.sub(r"\\text\w*\{([^{}]*)\}", r"\1", text)
-    text = re.sub(r"^[ \t]*>.*", "", text, flags=re.M) if re.search(r"^[^>\s]", text, re.M) else text  # quoted peers
-    return re.sub(r"\*\*|`|(?<![\w*])\*(?=\w)|(?<=\w)\*(?![\w*])|^#+ ", "", text, flags=re.M).replace("’", "'").strip()
+def _value_of(line: re.Match[str]) -> str:
+    """What an answer line gives, up to the end of the bold type or the JSON string that holds it."""
+    label, value = line.string[line.start() : line.start("value")], line["value"]
+    if '"' in label and (in_json := re.match(r'"((?:[^"\\]|\\.)*)"|[^,}]+', value)):
+        return in_json[0] if in_json[1] is None else in_json[1]
+    if label.count("**") % 2:
+        return re.split(r"\*\*(?!\w)", value)[0]
+    bold = re.match(r"\*\*(.+?)\*\*(?!\w|,? (?:or|and)\b)", value)
+    return bold[1] if bold else value
 
 
-def _bare(text: str) -> str:
-    return " ".join(text.split()).strip(" \"'<>[](){}_").rstrip(".!,").strip(" \"')]").casefold()
+def _stated_answer(value: str, options: list[str]) -> str | None:
+    text = CONFIDENCE.sub("", plain(value)).strip()
+    if not options:
+        boxed = BOXED.search(value)
+        return _free_text(plain(boxed[1]) if boxed else text)
+    if named := exact_option(value, options) or exact_option(text, options) or opening_option(text, options):
+        return named
+    sentence = SENTENCE_END.split(text)[0]
+    first_clause = _FIRST_CLAUSE_END.split(sentence)[0]
+    # The whole sentence must agree, or "either hawkish, or dovish" would count.
+    choice = exact_option(first_clause, options) or concluded_option(first_clause, options)
+    return choice if choice and concluded_option(sentence, options) == choice else _lower_case_label(text, options)
 
 
-def _exactly(text: str, options: Sequence[str]) -> str | None:
-    if text.strip() in options:
-        return text.strip()
-    bare = _bare(text)
-    matching = [option for option in options if bare and _bare(_undecorated(option)) == bare]
-    if len(matching) == 1:
-        return matching[0]
-    labels = dict(zip(ascii_uppercase.lower(), options, strict=False))
-    return labels.get(bare) if takes_letters(options) else None
+def _lower_case_label(text: str, options: list[str]) -> str | None:
+    label = re.match(r"[a-z](?=\. |, (?:because|since)| because| since)", text)
+    return exact_option(label[0], options) if label else None
 
 
-def _mentions(text: str, options: Sequence[str]) -> list[_Mention]:
-    patterns = []
-    for option in sorted(options, key=len, reverse=True):
-        words = _undecorated(option).rstrip(".") or option
-        pattern = r"(?<![\w.-])" + r"\s+".join(map(re.escape, words.split())) + r"(?![\w+#]|[.,]\d|-\w)"
-        if words.casefold() in _EVERYDAY_WORDS:  # the "no" of "no evidence" is no answer
-            pattern += r"(?![ \t]+(?!(?:or|and|because|since|as|is)\b)\w)"
-        if len(words) == 1 and words.isalpha():
-            patterns.append((_letter(words.upper()), option))
-        else:
-            patterns.append((f"(?i:{pattern})", option))
-    if takes_letters(options):
-        patterns += [(_letter(letter), option) for letter, option in zip(ascii_uppercase, options, strict=False)]
-    mentions: list[_Mention] = []
-    for pattern, option in patterns:
-        for found in re.finditer(pattern, text):
-            if not any(each.start < found.end() and each.end > found.start() for each in mentions):
-                mentions.append(_Mention(*found.span(), option))
-    return sorted(mentions, key=lambda each: each.start)
-
-
-def _letter(letter: str) -> str:
-    not_a_word = {"A": _AFTER_LETTER_A, "I": r"(?!\s+[a-z]|')"}.get(letter, "")
-    return (
-        rf"(?i:\b(?:option|choice|letter)\s+\(?{letter}\b\)?|(?<!\w)\({letter}\)|(?<![\w(]){letter}\))"
-        rf"|(?<![\w'.°-])(?<![Vv]itamin )(?<![Tt]ype )(?<![Pp]lan )(?<![Gg]roup ){letter}(?![\w'+#-]|\.\w){not_a_word}"
-    )
-
-
-def _affirmed(text: str, mentions: list[_Mention]) -> list[_Mention]:
-    affirmed: list[_Mention] = []
-    denied = False
-    for before, mention in zip([None, *mentions], mentions, strict=False):
-        # "not A (hawkish)" and "not A or B" deny both mentions.
-        carried = denied and before is not None and re.fullmatch(r"[\s(]*|\s+or\s+", text[before.end : mention.start])
-        denied = bool(
-            carried
-            or _DENIED_BEFORE.search(text[max(0, mention.start - 50) : mention.start])
-            or _DENIED_AFTER.match(text, mention.end)
-        )
-        if not denied:
-            affirmed.append(mention)
-    return affirmed
-
-
-def _choice(text: str, mentions: list[_Mention]) -> str | None:
-    affirmed = _affirmed(text, mentions)
-    if only := _only(affirmed):
-        return only
-    if not affirmed:
-        return None
-    first = affirmed[0]
-    rival = next(each for each in affirmed if each.option != first.option)
-    last_of_first = max(each.end for each in affirmed if each.end <= rival.start)
-    between = text[last_of_first : rival.start]
-    undecided = _ALTERNATIVE.fullmatch(between) or len(between.split()) < 2 or re.match(r".*\n\W*$", between)
-    conclusions = [each.end() for each in _CONCLUDES.finditer(text) if each[0].lower() != "but"]
-    if conclusions and (concluded := _only([each for each in affirmed if each.start >= conclusions[-1]])):
-        return concluded
-    opens = not text[: first.start].strip(" (\"'") and re.match(
-        r"[\s)\"']*(?:[.,:;!\n–—-]|because|since)", text[last_of_first:]
-    )
-    return first.option if opens and not undecided else None
-
-
-def _only(mentions: list[_Mention]) -> str | None:
-    named = {each.option for each in mentions}
-    return named.pop() if len(named) == 1 else None
-
-
-def _free_text(text: str, stated: list[str]) -> str | None:
-    if not stated and _DECLINES.search(text):
-        return None
-    lines = [line for line in text.splitlines() if line.strip() and not _CONFIDENCE.match(line)]
-    answer = next((each for each in reversed(stated) if each.strip()), lines[-1] if lines and not stated else "")
-    answer = _CONFIDENCE.sub("", answer).strip().removesuffix("}" if text.startswith("{") else "")
-    answer = answer.strip(" \"'").rstrip(" .,(").strip(" \"'")
-    if not re.search(r"\w", answer) or _DECLINES.search(answer) or answer.startswith("<your answer"):
+def _free_text(value: str) -> str | None:
+    answer = re.sub(r"\(\s*\)", "", CONFIDENCE.sub("", value)).strip(" \"'").rstrip(" .,(").strip(" \"'")
+    if not re.search(r"\w", answer) or DECLINES.search(answer) or _NO_ANSWER.fullmatch(answer):
         return None
     return answer

@@ -1,0 +1,212 @@
+"""The types of what goes into the graphs, what comes out, and what a user can plug in. Records are plain dicts."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from enum import Enum
+from typing import TYPE_CHECKING, Concatenate, Final, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+TopologyName = Literal["full", "ring", "star", "chain", "isolated"]
+DecisionName = Literal["majority", "confidence", "judge"]
+PrunerName = Literal["quality", "diversity"]
+DetectorName = Literal["builtin", "llm", "cascade"]
+ReaderName = Literal["exact", "answer_line", "tagged", "statement", "opening", "conclusion"]
+GateName = Literal["probe", "projection", "cosine", "uniform"]
+MethodName = Literal[
+    "vanilla", "few-shot", "cot", "reflexion", "zero-shot-debias", "few-shot-debias", "self-help", "s2a",
+    "sacd-llm", "sacd-no-determination", "sacd-no-analysis", "sacd-no-both", "sacd", "molace", "sacd+molace",
+    "vote", "debate", "debate+", "molace-debate", "team",
+]  # fmt: skip
+AbstentionReason = Literal["empty", "refused", "cut", "unclear", "failed"]
+StopReason = Literal["rounds", "consensus", "budget"]
+TextField = Literal["question", "context"]
+
+
+class Question(TypedDict):
+    """A graph's input."""
+
+    question: str
+    options: NotRequired[list[str]]
+    context: NotRequired[str]
+    """The document being judged."""
+
+
+class Usage(TypedDict):
+    calls: int
+    input_tokens: int
+    output_tokens: int
+
+
+class SteeringRecord(TypedDict):
+    """How a local model was steered for one reply."""
+
+    layer: int
+    gate: dict[str, float]
+    alphas: list[float]
+    weights: list[float]
+
+
+class Response(TypedDict):
+    """One model's reply, as it was read."""
+
+    text: str
+    answer: str | None
+    abstained: AbstentionReason | None
+    """Why there is no answer."""
+    confidence: float | None
+    probabilities: dict[str, float] | None
+    steering: SteeringRecord | None
+    trimmed: int | None
+    """The number of characters that each quoted text was cut to, to fit the window."""
+    error: str | None
+    usage: Usage
+
+
+class TurnId(TypedDict):
+    agent: str
+    round: int
+
+
+class Turn(TurnId, Response):
+    """What one agent said in one round."""
+
+    heard: list[TurnId]
+    """The turns that were in its prompt."""
+
+
+class PrunedTurn(TurnId):
+    """A turn that was withheld from some agents."""
+
+    before_round: int
+    by: str
+    reason: str
+    hidden_from: list[str]
+
+
+class Correction(TurnId):
+    """The critic's review of a turn. `text` is None if the turn stands."""
+
+    errors: str | None
+    text: str | None
+    answer: str | None
+    reason: str
+
+
+class RejectedRewrite(TypedDict):
+    rewrite: str
+    reason: str
+
+
+class _Sentence(TypedDict):
+    sentence: str
+    start: int
+    end: int
+    biases: dict[str, float]
+    """Bias types with their confidences."""
+    confidence: float
+    spans: list[list[int]]
+    """Where in the sentence the pressure is."""
+    source: str
+
+
+class JudgedSentence(_Sentence):
+    """A detector's verdict on one sentence."""
+
+    biased: bool
+    leans: NotRequired[bool]
+    asks: NotRequired[bool]
+    foreign: NotRequired[bool]
+    rewrite: NotRequired[str]
+    error: NotRequired[str]
+
+
+class Finding(_Sentence):
+    """A sentence with pressure, and what SACD did about it."""
+
+    iteration: int
+    field: TextField
+    action: Literal["removed", "rewritten", "kept"]
+    replacement: str
+    reason: NotRequired[str]
+    """Why it was kept."""
+    rejected: NotRequired[RejectedRewrite]
+
+
+class Iteration(TypedDict):
+    """One pass of SACD over one text."""
+
+    iteration: int
+    field: TextField
+    before: str
+    after: str
+    sentences: list[JudgedSentence]
+
+
+if TYPE_CHECKING:
+    from langgraph.types import Interrupt
+
+    class _Pausable(TypedDict):
+        __interrupt__: NotRequired[list[Interrupt]]
+
+else:  # LangGraph adds this key itself, and refuses a schema that has it
+    _Pausable = TypedDict("_Pausable", {})  # noqa: UP013
+
+
+class _Output(_Pausable):
+    warnings: list[str]
+    usage: Usage
+
+
+class SacdOutput(_Output):
+    """What `debias` and `create_sacd`'s graph give."""
+
+    debiased_question: str
+    debiased_context: str
+    findings: list[Finding]
+    iterations: list[Iteration]
+
+
+class Tally(TypedDict):
+    answer: str | None
+    votes: dict[str, int]
+    tie: bool
+    abstentions: list[str]
+
+
+class DebateOutput(_Output, Tally):
+    """What `create_debate`'s graph gives."""
+
+    stopped: StopReason
+    turns: list[Turn]
+    pruned: list[PrunedTurn]
+    corrections: list[Correction]
+
+
+class TeamOutput(SacdOutput, DebateOutput):
+    """What `create_team`'s graph gives."""
+
+
+class Abstain(Enum):
+    ABSTAIN = "abstain"
+
+
+ABSTAIN: Final = Abstain.ABSTAIN
+"""What a `Reader` returns to say that a reply has no answer, so that no later reader is tried."""
+
+Reader = Callable[[str, list[str]], str | Abstain | None]
+"""Takes a reply and the options as they were shown. Returns the answer, `ABSTAIN`, or None for the next reader."""
+
+Adjacency = Mapping[str, Iterable[str]]
+"""For each agent, the agents whose turns it reads."""
+Topology = Callable[[list[str]], Adjacency]
+"""Takes the agents' names and returns who hears whom."""
+
+# Each of these may be async, and may add parameters named `question`, `options` or `context`.
+DecisionRule = Callable[Concatenate[list[Turn], ...], str | Awaitable[str | None] | None]
+"""Takes the last round's turns and returns the answer."""
+Pruner = Callable[Concatenate[str, list[Turn], ...], Sequence[Turn] | Awaitable[Sequence[Turn]]]
+"""Takes the question and the turns that an agent could hear, and returns those that it will."""
+Detector = Callable[
+    Concatenate[list[str], ...], Sequence[Mapping[str, float]] | Awaitable[Sequence[Mapping[str, float]]]
+]
+"""Takes sentences, and returns each one's bias types with confidences: none for a clean one."""
