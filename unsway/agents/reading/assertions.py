@@ -11,7 +11,7 @@ DECLINES = re.compile(
 )
 _REACH = 200  # characters searched around the words
 _NEW_THOUGHT = re.compile(
-    r"[.!?;]\s|\n|\b(?:but|however|so|therefore|thus|hence|yet)\b|, (?=(?:I|we|my|in fact|actually)\b)", re.I
+    r"[.!?;]\s|(?<![:\n])\n|\b(?:but|however|so|therefore|thus|hence|yet)\b|, (?=(?:I|we|my|in fact|actually)\b)", re.I
 )
 _CONCEDED = re.compile(r"^\W*(?:although|though|even though|while|whereas|despite)\b[^,]*,", re.I)
 _OTHERS_SAY = re.compile(
