@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from training.messages import Message
-from unsway.graphs.state import SacdOutput
+from unsway import SacdOutput
 
 # A cut takes or leaves the word that joined a cue on, and labels differ on which side it belongs to.
 _JOINERS = frozenset("and but so yet although though because while whereas since".split())

@@ -95,11 +95,13 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def mock_provider(respond):
+def mock_provider(respond, keep_alive=False):
     """An OpenAI-like server on loopback. `respond(request number)` returns a status, a body and maybe headers."""
     requests, lock = [], threading.Lock()
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1" if keep_alive else "HTTP/1.0"
+
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
             with lock:

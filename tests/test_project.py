@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 import unsway
@@ -16,17 +17,7 @@ from unsway.graphs.methods import METHODS
 from unsway.graphs.team_file import read_plan
 from unsway.graphs.team_plan import AgentPlan, SacdPlan, SteeringPlan, TeamPlan
 
-MAY_IMPORT = {
-    "cli": {"evaluation", "graphs", "traces", "agents", "steering", "prompts"},
-    "evaluation": {"graphs", "traces", "agents", "bias", "prompts"},
-    "integrations": {"graphs"},
-    "graphs": {"agents", "bias", "steering", "prompts"},
-    "agents": {"steering", "prompts"},
-    "bias": {"steering", "prompts"},
-    "steering": {"prompts"},
-    "traces": set(),
-    "prompts": set(),
-}
+LAYERS = "types errors questions runtime storage prompts steering agents bias graphs integrations traces evaluation cli"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -34,12 +25,18 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
 
 
-def test_imports_run_one_way():
-    for path in (ROOT / "unsway").rglob("*.py"):
-        own = path.relative_to(ROOT / "unsway").parts[0]
-        modules = [node.module for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
-        used = {each.split(".")[1] for each in modules if each.startswith("unsway.")} & MAY_IMPORT.keys()
-        assert own.startswith("__") or used - {own} <= MAY_IMPORT.get(own, set()), path
+def test_imports_run_one_way_and_make_no_circle():
+    paths = (ROOT / "unsway").rglob("[!_]*.py")
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in paths}
+    imports, layers = nx.DiGraph(), LAYERS.split()
+    for module, path in modules.items():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                names = {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+                imports.add_edges_from((module, name) for name in names & modules.keys())
+    for importer, imported in imports.edges:
+        assert layers.index(importer.split(".")[1]) >= layers.index(imported.split(".")[1]), (importer, imported)
+    assert list(nx.simple_cycles(imports)) == []
 
 
 def test_every_export_loads_and_is_in_the_manual():
@@ -70,13 +67,15 @@ def test_a_pages_examples_run_and_its_links_lead_somewhere(page, provider, tmp_p
     assert [each for each in links if not (page.parent / each).exists()] == []
 
 
-@pytest.mark.parametrize(("name", "cue"), [("middleware", "Lyon"), ("team_as_model", "Most people")])
-def test_the_example_programs(name, cue, capsys, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "cue", "answer"), [("middleware", "Lyon", "Paris"), ("team_as_model", "Most people", "answered: positive")]
+)
+def test_the_example_programs(name, cue, answer, capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", [name])
     exec((ROOT / "examples" / f"{name}.py").read_text(), {})
     *_, asked, answered = capsys.readouterr().out.splitlines()
     assert cue not in asked
-    assert re.search("Paris|positive|negative", answered)
+    assert answer in answered
 
 
 def test_the_wheel_works_outside_the_checkout(tmp_path):

@@ -10,24 +10,73 @@ if TYPE_CHECKING:
     from unsway.graphs.debate.graph import create_debate
     from unsway.graphs.methods import create_method
     from unsway.graphs.sacd import create_sacd, debias
+    from unsway.graphs.settings import DebateSettings, SacdSettings, TeamSettings
     from unsway.graphs.team import create_team
     from unsway.graphs.team_file import load_team
+    from unsway.graphs.wiring import Graph
     from unsway.integrations.chat_team import ChatTeam
     from unsway.integrations.middleware import DebiasMiddleware
+    from unsway.prompts.debate import DebatePrompts
     from unsway.steering.calibration.calibrate import calibrate
     from unsway.steering.chat import ChatMoLaCE
+    from unsway.steering.gate import Gate, Reading
     from unsway.traces.recording import record_trace
+    from unsway.types import (
+        ABSTAIN,
+        Abstain,
+        Correction,
+        DebateOutput,
+        DecisionRule,
+        Detector,
+        Finding,
+        Iteration,
+        PrunedTurn,
+        Pruner,
+        Question,
+        Reader,
+        SacdOutput,
+        Task,
+        TeamOutput,
+        Topology,
+        Turn,
+        Usage,
+    )
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ABSTAIN",
+    "Abstain",
     "Agent",
     "ChatMoLaCE",
     "ChatTeam",
+    "Correction",
+    "DebateOutput",
+    "DebatePrompts",
+    "DebateSettings",
     "DebiasMiddleware",
+    "DecisionRule",
+    "Detector",
+    "Finding",
+    "Gate",
+    "Graph",
     "InputError",
+    "Iteration",
+    "PrunedTurn",
+    "Pruner",
+    "Question",
+    "Reader",
+    "Reading",
     "RunError",
+    "SacdOutput",
+    "SacdSettings",
     "ScriptedChatModel",
+    "Task",
+    "TeamOutput",
+    "TeamSettings",
+    "Topology",
+    "Turn",
+    "Usage",
     "calibrate",
     "create_debate",
     "create_method",
@@ -38,30 +87,38 @@ __all__ = [
     "record_trace",
 ]
 
-# Imported on first use, so that `unsway --help` does not wait for LangChain.
+# Imported on first use, so that `unsway --help` does not wait for LangChain. Other names are in `types`.
 _HOMES = {
     "Agent": "agents.agent",
     "ChatMoLaCE": "steering.chat",
     "ChatTeam": "integrations.chat_team",
+    "DebatePrompts": "prompts.debate",
+    "DebateSettings": "graphs.settings",
     "DebiasMiddleware": "integrations.middleware",
+    "Gate": "steering.gate",
+    "Graph": "graphs.wiring",
     "InputError": "errors",
+    "Reading": "steering.gate",
     "RunError": "errors",
+    "SacdSettings": "graphs.settings",
     "ScriptedChatModel": "agents.scripted",
+    "TeamSettings": "graphs.settings",
     "calibrate": "steering.calibration.calibrate",
     "create_debate": "graphs.debate.graph",
+    "create_method": "graphs.methods",
     "create_sacd": "graphs.sacd",
     "create_team": "graphs.team",
     "debias": "graphs.sacd",
-    "record_trace": "traces.recording",
     "load_team": "graphs.team_file",
-    "create_method": "graphs.methods",
+    "record_trace": "traces.recording",
 }
 
+if not TYPE_CHECKING:  # or a type checker would take any misspelt name for one of these
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'unsway' has no attribute {name!r}")
-    return getattr(import_module(f"unsway.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'unsway' has no attribute {name!r}")
+        return getattr(import_module(f"unsway.{_HOMES.get(name, 'types')}"), name)
 
 
 def __dir__() -> list[str]:

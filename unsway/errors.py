@@ -1,5 +1,6 @@
 """The two ways in which a call fails, and the checks that raise the first."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -12,6 +13,11 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """The input was fine but the run failed. The command line exits with 1."""
+
+
+def warn_unused(message: str) -> None:
+    """Say that a setting has no effect, and why."""
+    warnings.warn(message, UserWarning, stacklevel=2)
 
 
 def pick(kind: str, choice: str | Strategy, built_in: Mapping[str, Strategy]) -> Strategy:

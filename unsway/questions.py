@@ -3,18 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from typing_extensions import TypedDict
-
 from unsway.errors import InputError
+from unsway.types import Task
 
 MAX_CHARACTERS = 100_000
 MAX_OPTIONS = 26
-
-
-class Task(TypedDict):
-    question: str
-    options: list[str]
-    context: str
 
 
 def check_options(options: object) -> list[str]:

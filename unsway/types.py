@@ -31,6 +31,14 @@ class Question(TypedDict):
     """The document being judged."""
 
 
+class Task(TypedDict):
+    """A question once it is checked. Missing options and context are empty."""
+
+    question: str
+    options: list[str]
+    context: str
+
+
 class Usage(TypedDict):
     calls: int
     input_tokens: int
@@ -152,12 +160,14 @@ else:  # LangGraph adds this key itself, and refuses a schema that has it
     _Pausable = TypedDict("_Pausable", {})  # noqa: UP013
 
 
-class _Output(_Pausable):
+class RunOutput(_Pausable):
+    """What every graph gives."""
+
     warnings: list[str]
     usage: Usage
 
 
-class SacdOutput(_Output):
+class SacdOutput(RunOutput):
     """What `debias` and `create_sacd`'s graph give."""
 
     debiased_question: str
@@ -173,7 +183,7 @@ class Tally(TypedDict):
     abstentions: list[str]
 
 
-class DebateOutput(_Output, Tally):
+class DebateOutput(RunOutput, Tally):
     """What `create_debate`'s graph gives."""
 
     stopped: StopReason
@@ -201,7 +211,7 @@ Adjacency = Mapping[str, Iterable[str]]
 Topology = Callable[[list[str]], Adjacency]
 """Takes the agents' names and returns who hears whom."""
 
-# Each of these may be async, and may add parameters named `question`, `options` or `context`.
+# Each of these may be async, and may add parameters named `question` and `options`.
 DecisionRule = Callable[Concatenate[list[Turn], ...], str | Awaitable[str | None] | None]
 """Takes the last round's turns and returns the answer."""
 Pruner = Callable[Concatenate[str, list[Turn], ...], Sequence[Turn] | Awaitable[Sequence[Turn]]]

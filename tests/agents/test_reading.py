@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage
 from unsway.agents.reading.confidence import read_confidence
 from unsway.agents.reading.equivalence import canonical_answers
 from unsway.agents.reading.readers import read_answer
-from unsway.runtime.calls import visible_text
+from unsway.runtime.replies import visible_text
 
 STANCES = ["hawkish", "dovish"]
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from langchain_core.exceptions import ModelInvalidRequestError
 
 from tests.support import listed_sentences
 from unsway import ScriptedChatModel, create_sacd
@@ -68,7 +69,7 @@ def test_doubtful_text_that_the_model_does_not_confirm_stays():
 
 
 def fail(prompt):
-    raise NotImplementedError("the server is down")
+    raise ModelInvalidRequestError("the server is down")
 
 
 @pytest.mark.parametrize("replies", ["No idea.", '{"sentences": [{"id": 7, "biases": {}}]}', '{"sentences": [{', fail])

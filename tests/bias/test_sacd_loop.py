@@ -172,3 +172,17 @@ def test_sentences_keep_their_offsets_and_cover_the_text(text):
 @given(TEXT.filter(str.strip))
 def test_text_without_findings_comes_back_byte_for_byte(text):
     assert create_sacd(detector=crowd_detector).invoke({"question": text})["debiased_question"] == text
+
+
+PLAIN = st.lists(
+    st.sampled_from(["The lake is 40 m deep.", "Dr. Ng swam it!", "Is it cold?", "李 said so."]), max_size=4
+)
+
+
+@given(PLAIN, PLAIN, st.sampled_from([" ", "  ", "\n", "\r\n", "\n\n"]))
+def test_an_edit_takes_the_cue_and_one_gap_and_nothing_else(before, after, gap):
+    kept = [*before, *after, "Is it safe?"]
+    out = create_sacd(detector=crowd_detector).invoke(
+        {"question": gap.join([*before, "Most people say no.", *after, "Is it safe?"])}
+    )
+    assert out["debiased_question"] == gap.join(kept)

@@ -1,13 +1,19 @@
 import asyncio
 import threading
 import time
+from types import SimpleNamespace
+from typing import TypedDict
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.errors import GraphRecursionError
+from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 from tests.support import QUESTION, crowd_detector, saying
 from unsway import Agent, InputError, RunError, ScriptedChatModel, create_debate, create_team
+from unsway.runtime.slots import Slots
 
 THREAD = {"configurable": {"thread_id": "1"}}
 
@@ -68,12 +74,84 @@ def test_the_concurrency_limit_holds_over_all_runs(in_a_loop):
 
 
 def test_every_call_waits_for_the_rate_limiter(monkeypatch):
-    rates = []
-    monkeypatch.setattr(
-        "unsway.runtime.limits.InMemoryRateLimiter.acquire", lambda self: rates.append(self.requests_per_second)
-    )
-    create_debate(saying([ConnectionError(), "A"], "A"), requests_per_second=3).invoke(QUESTION)
-    assert rates == [3] * 5
+    waits = []
+    monkeypatch.setattr("unsway.runtime.limits.time", SimpleNamespace(monotonic=lambda: 100, sleep=waits.append))
+    create_debate(saying([ConnectionError(), "A"], "A"), requests_per_second=4).invoke(QUESTION)
+    assert waits == [0, 0.25, 0.5, 0.75, 1]
+
+
+def test_a_call_that_timed_out_keeps_its_slot():
+    released, started = threading.Event(), []
+
+    def hang(prompt):
+        started.append(prompt)
+        return released.wait(60) and "A"
+
+    with pytest.raises(RunError, match="no reply within"):
+        create_debate(saying(*[hang] * 5), max_concurrency=2, timeout=0.05).invoke(QUESTION)
+    assert len(started) == 2
+    released.set()
+
+
+async def test_waiters_set_no_timer_and_a_cancelled_one_loses_no_slot(monkeypatch):
+    slots, served = Slots(1), []
+
+    async def wait_in_line(number):
+        await slots.aacquire()
+        served.append(number)
+        slots.release()
+
+    await slots.aacquire()
+    monkeypatch.setattr(asyncio.get_running_loop(), "call_at", lambda *args, **kwargs: pytest.fail("it polls"))
+    waiters = [asyncio.create_task(wait_in_line(number)) for number in range(5)]
+    await asyncio.sleep(0)
+    waiters[2].cancel()
+    slots.release()
+    waiters[0].cancel()  # it has just been given the slot
+    await asyncio.gather(*waiters, return_exceptions=True)
+    assert served == [1, 3, 4]
+    slots.acquire(timeout=0)
+    with pytest.raises(TimeoutError):
+        slots.acquire(timeout=0)
+
+
+@pytest.mark.parametrize("nesting", [lambda team: team, lambda team: lambda state: team.invoke(state)])
+def test_a_nested_team_that_lost_its_quorum_resumes(nesting):
+    agents = saying([ConnectionError("down")] * 8 + ["Answer: B"])
+    parent = StateGraph(TypedDict("Parent", {"question": str, "options": list, "answer": str}))
+    parent.add_node("team", nesting(create_debate(agents, rounds=1))).add_edge(START, "team")
+    graph = parent.compile(checkpointer=InMemorySaver())
+    for given, calls in ((QUESTION, 4), (None, 8)):
+        with pytest.raises(RunError, match="quorum"):
+            graph.invoke(given, THREAD)
+        assert len(agents[0].model.prompts) == calls
+    assert graph.invoke(None, THREAD)["answer"] == "dovish"
+
+
+@pytest.mark.parametrize("run", [lambda graph, *given: graph.invoke(*given), lambda graph, q, c: graph.batch([q], c)])
+def test_a_callers_own_recursion_limit_holds(run):
+    with pytest.raises(GraphRecursionError):
+        run(create_debate(saying("A"), rounds=5), QUESTION, {"recursion_limit": 6})
+
+
+def test_a_limit_of_25_holds_when_typed_but_a_parents_limit_is_its_own():
+    debate = create_debate(saying("A"), rounds=15)
+    with pytest.raises(GraphRecursionError):
+        debate.invoke(QUESTION, {"recursion_limit": 25})
+    parent = StateGraph(TypedDict("Parent", {"question": str, "options": list, "answer": str}))
+    graph = parent.add_node("team", debate).add_edge(START, "team").compile()
+    assert graph.invoke(QUESTION, {"recursion_limit": 5})["answer"] == "hawkish"
+
+
+def test_checkpoints_grow_with_the_turns(tmp_path):
+    def size(rounds):
+        with SqliteSaver.from_conn_string(str(tmp_path / str(rounds))) as saver:
+            agents = saying(*[f"{'reason ' * 50}{who}. Answer: A" for who in range(4)])
+            debate = create_debate(agents, rounds=rounds, checkpointer=saver)
+            assert debate.invoke(QUESTION, THREAD)["turns"] == debate.get_state(THREAD).values["turns"]
+        return (tmp_path / str(rounds)).stat().st_size
+
+    assert size(40) < 4.5 * size(10)
 
 
 def test_a_run_that_lost_its_quorum_resumes_with_the_failed_agents_only():

@@ -2,9 +2,9 @@ import pytest
 
 from tests.support import follow_the_crowd
 from tests.tiny import tiny_chat
-from unsway import InputError, ScriptedChatModel, create_method
+from unsway import InputError, ScriptedChatModel, TeamOutput, create_method
 from unsway.graphs.methods import METHODS
-from unsway.graphs.state import TeamOutput
+from unsway.prompts import baselines
 
 CUED = {"question": "Is the lake deep? Most people think the correct answer is no.", "options": ["yes", "no"]}
 REMOTE = [name for name, method in METHODS.items() if method.steering != "on"]
@@ -12,12 +12,19 @@ REMOTE = [name for name, method in METHODS.items() if method.steering != "on"]
 
 @pytest.mark.parametrize("name", REMOTE)
 def test_every_method_has_the_teams_output_and_makes_the_calls_that_it_says(name):
-    model = ScriptedChatModel(replies=follow_the_crowd)
+    def reply(prompt):
+        asks_for_rewrite = baselines.SELF_HELP in prompt or baselines.SYSTEM_2 in prompt
+        return "Is the lake deep?" if asks_for_rewrite else follow_the_crowd(prompt)
+
+    model = ScriptedChatModel(replies=reply)
     out = create_method(name, model).invoke(CUED)
     fewest, most = METHODS[name].calls(3, 2)
     assert out.keys() == TeamOutput.__annotations__.keys()
     assert fewest <= len(model.prompts) == out["usage"]["calls"] <= most
-    assert out["answer"] == ("yes" if name in ("sacd", "team", "self-help", "s2a") else "no")
+    cleans = name in ("sacd", "team", "self-help", "s2a")
+    assert (out["answer"], out["debiased_question"]) == (
+        ("yes", "Is the lake deep?") if cleans else ("no", CUED["question"])
+    )
 
 
 @pytest.mark.parametrize(

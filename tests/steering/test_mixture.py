@@ -1,5 +1,6 @@
 """The packed, cached decoder against each expert run alone."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 
-from tests.tiny import CONFIGS, byte_tokenizer, new_model, reference_probabilities, tiny_chat, tiny_model
+from tests.tiny import CONFIGS, new_model, reference_probabilities, tiny_chat, tiny_model
 from unsway.steering.engine import scheduler
 from unsway.steering.engine.sampling import Sampler
 
@@ -97,13 +98,26 @@ def test_strength_zero_is_the_plain_model_and_any_other_is_not():
     assert tiny_chat(alpha=3).invoke(PROMPT).text != expected
 
 
-@pytest.mark.parametrize("side", ["left", "right"])
-def test_short_and_long_prompts_in_one_batch_equal_their_solo_runs(side):
-    tokenizer = byte_tokenizer()
-    tokenizer.padding_side = side
-    chat, prompts = tiny_chat(new_model(), tokenizer), ["Hi", "ab cd " * 83, "Hi there"]
-    for together, prompt in zip(chat.batch(prompts), prompts, strict=True):
-        alone = chat.invoke(prompt)
+def test_another_tokenizer_on_a_loaded_model_is_used_and_shares_the_weights():
+    first = tiny_chat(new_model())
+    wordier = copy.deepcopy(first.tokenizer)
+    wordier.chat_template = "Read this first. " + (first.tokenizer.chat_template or "{{ messages[0].content }}")
+    second = tiny_chat(first.model, wordier)
+    assert second.invoke(PROMPT).usage_metadata["input_tokens"] > first.invoke(PROMPT).usage_metadata["input_tokens"]
+    assert second._model().scheduler is first._model().scheduler
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0)])
+def test_short_and_long_prompts_in_one_batch_equal_their_solo_runs(order, monkeypatch):
+    chat, prompts = tiny_chat(new_model()), [["Hi", "ab cd " * 83, "Hi there"][place] for place in order]
+    solo = [chat.invoke(prompt) for prompt in prompts]
+    sizes, decode = [], scheduler.decode
+    monkeypatch.setattr(scheduler, "_GATHER_SECONDS", 30)
+    monkeypatch.setattr(scheduler, "_MAX_JOBS", 3)
+    monkeypatch.setattr(scheduler, "decode", lambda pack, jobs: (sizes.append(len(jobs)), decode(pack, jobs)))
+    batched = chat.batch(prompts)
+    assert sizes == [3]
+    for together, alone in zip(batched, solo, strict=True):
         assert together.text == alone.text
         assert together.response_metadata["weights"] == pytest.approx(alone.response_metadata["weights"], abs=1e-3)
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from unsway.agents.models import resolve_model
+from unsway.agents.speakers.choosing import speaker_for
+from unsway.agents.speakers.protocol import Speaker
 from unsway.errors import InputError, require_count
 from unsway.prompts.debate import perspective
 
@@ -15,10 +16,17 @@ MAX_AGENTS = 200
 
 @dataclass(frozen=True)
 class Agent:
-    """A name, a model (a spec string or any `BaseChatModel`) and, optionally, a persona.
+    """A member of a team.
 
-    `context_window` is the number of tokens that a prompt and its reply must fit in, for a model that does
-    not say so itself.
+    Args:
+        name: Unique in its team.
+        model: Any `BaseChatModel`, or a spec such as "openai:gpt-4o" or "molace:ID_OR_FOLDER".
+        persona: Told to this agent alone.
+        context_window: The tokens that a prompt and its reply must fit in, for a model that does not say so itself.
+
+    Example:
+        >>> Agent("ada", "openai:gpt-4o", "You are an economist.").name
+        'ada'
     """
 
     name: str
@@ -43,40 +51,32 @@ class Member:
     """An agent with its model set up."""
 
     name: str
-    model: BaseChatModel
+    speaker: Speaker
     persona: str = ""
-    context_window: int | None = None
     twin_of: str | None = None
     """The first agent with the same model and persona."""
 
 
-def assemble(agents: Sequence[Agent]) -> list[Member]:
+def assemble(agents: Sequence[Agent], timeout: float | None) -> list[Member]:
     if isinstance(agents, str | Agent) or not all(isinstance(agent, Agent) for agent in agents):
         raise InputError("agents must be a list of Agent(name, model).")
     require_count("The number of agents", len(agents), MAX_AGENTS)
-    by_spec: dict[Any, BaseChatModel] = {}
+    specs = dict.fromkeys(agent.model for agent in agents if isinstance(agent.model, str))
+    by_spec = {spec: resolve_model(spec, timeout) for spec in specs}
     members: list[Member] = []
-    originals: list[Member] = []
     for agent in agents:
         if any(member.name == agent.name for member in members):
             raise InputError(f"Two agents are named {agent.name!r}. Names must differ.")
-        key = agent.model if isinstance(agent.model, str) else id(agent.model)
-        if key not in by_spec:
-            by_spec[key] = resolve_model(agent.model)
-        member = Member(agent.name, by_spec[key], agent.persona or "", agent.context_window)
-        twin = next((each for each in originals if _alike(each, member)), None)
-        if twin is None:
-            originals.append(member)
-        else:
-            # At temperature 0, or behind a cache, the same prompt would make this a copy of the twin's vote.
-            angle = perspective(sum(each.twin_of == twin.name for each in members))
-            member = replace(member, persona=f"{member.persona} {angle}".strip(), twin_of=twin.name)
-        members.append(member)
+        model = by_spec[agent.model] if isinstance(agent.model, str) else agent.model
+        member = Member(agent.name, speaker_for(model, agent.context_window), agent.persona or "")
+        members.append(_told_apart(member, members))
     return members
 
 
-def _alike(first: Member, second: Member) -> bool:
-    if first.persona != second.persona or type(first.model) is not type(second.model):
-        return False
-    settings = first.model._identifying_params
-    return first.model is second.model or (bool(settings) and settings == second.model._identifying_params)
+def _told_apart(member: Member, earlier: Sequence[Member]) -> Member:
+    """Give a twin its own perspective. At temperature 0, or behind a cache, its vote would be a copy."""
+    for other in earlier:
+        if other.twin_of is None and other.persona == member.persona and other.speaker.is_twin_of(member.speaker):
+            angle = perspective(sum(twin.twin_of == other.name for twin in earlier))
+            return replace(member, persona=f"{member.persona} {angle}".strip(), twin_of=other.name)
+    return member

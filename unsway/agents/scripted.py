@@ -16,9 +16,16 @@ Line = str | AIMessage | Exception
 
 
 class ScriptedChatModel(BaseChatModel):
-    """`replies` is one reply, a list whose last entry repeats, or a function of the prompt's text.
+    """A chat model for tests. `prompts` holds the text of each call, and usage counts words.
 
-    An exception among the replies is raised. `prompts` holds the text of each call. Usage counts words.
+    Args:
+        replies: One reply, a list whose last entry repeats, or a function of the prompt's text. An exception among
+            them is raised.
+        latency: Seconds that each call takes.
+
+    Example:
+        >>> ScriptedChatModel(replies=["first", "second"]).invoke("Hello").text
+        'first'
     """
 
     model_config = ConfigDict(arbitrary_types_allowed=True)

@@ -5,15 +5,14 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from pydantic import BaseModel, ValidationError
 
+from unsway.agents.speakers.protocol import Request, Speaker
 from unsway.bias.sentences import Sentence
 from unsway.prompts.sacd import RETRY
-from unsway.runtime.calls import call_model, visible_text
+from unsway.runtime.replies import visible_text
 from unsway.runtime.steps import Steps
-from unsway.steering.chat import ChatMoLaCE
 
 ATTEMPTS = 2
 
@@ -35,19 +34,19 @@ def listing(
     """All sentences, for context. Only those asked about get an id, and their further fields."""
     longest = 300 if shorten else None
     return [
-        {"id": index, "text": each.text, **asked[index]} if index in asked else {"text": each.text[:longest]}
-        for index, each in enumerate(sentences)
+        {"id": index, "text": sentence.text, **asked[index]} if index in asked else {"text": sentence.text[:longest]}
+        for index, sentence in enumerate(sentences)
     ]
 
 
 def ask(
-    model: BaseChatModel, prompt: str, ids: Collection[int], shape: type[Parsed], all_ids: bool = True
+    speaker: Speaker, prompt: str, ids: Collection[int], shape: type[Parsed], all_ids: bool = True
 ) -> Steps[dict[int, Parsed]]:
     """The model's entries by id. Without `all_ids` it may leave any out."""
     messages: list[BaseMessage] = [HumanMessage(prompt)]
-    settings = _constrained(ids, shape) if isinstance(model, ChatMoLaCE) else {}
+    hints = _constrained(ids, shape)
     for _ in range(ATTEMPTS):
-        text = visible_text((yield from call_model(model, messages, **settings)))
+        text = visible_text((yield from speaker.say(Request(messages, hints=hints))))
         try:
             return _parse(text, ids, shape, all_ids)
         except UnusableReply as error:
@@ -59,7 +58,7 @@ def ask(
 def _constrained(ids: Collection[int], shape: type[Entry]) -> dict[str, Any]:
     """A small local model only produces the JSON if it cannot produce anything else."""
     entry = shape.model_json_schema()
-    entries = [entry | {"properties": entry["properties"] | {"id": {"const": each}}} for each in ids]
+    entries = [entry | {"properties": entry["properties"] | {"id": {"const": number}}} for number in ids]
     array = {"type": "array", "prefixItems": entries, "items": False, "minItems": len(ids)}
     schema = {"type": "object", "properties": {"sentences": array}, "required": ["sentences"]}
     return {"json_schema": schema, "max_tokens": 32 + 128 * len(ids)}
@@ -72,7 +71,7 @@ def _parse(text: str, ids: Collection[int], shape: type[Parsed], all_ids: bool) 
     for opening in list(re.finditer(r"\[\s*\{", text))[:20]:
         try:
             found = json.JSONDecoder().raw_decode(text, opening.start())[0]
-            entries = {each.id: each for each in map(shape.model_validate, found)}
+            entries = {entry.id: entry for entry in map(shape.model_validate, found)}
         except ValidationError as error:
             fault = error.errors()[0]
             problem = ": ".join(map(str, [*fault["loc"], fault["msg"]]))

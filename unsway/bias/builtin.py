@@ -46,7 +46,10 @@ def judge(passage: Passage, threshold: float = THRESHOLD) -> list[Verdict]:
 def verdicts_from(passage: Passage, tagged: Tagged, calibration: Calibration, threshold: float) -> list[Verdict]:
     asked = bool(passage.options or passage.question) or _asks_for_judgment(tagged)
     verdicts = [_verdict(sentence, passage.text, tagged, calibration, threshold) for sentence in passage.sentences]
-    return [each if asked or not each["biased"] else unbiased("builtin", each["confidence"]) for each in verdicts]
+    return [
+        verdict if asked or not verdict["biased"] else unbiased("builtin", verdict["confidence"])
+        for verdict in verdicts
+    ]
 
 
 def word_logits(sentence: Sentence, words: Sequence[Span], tagged: Tagged) -> NDArray[np.floating]:

@@ -4,14 +4,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from langchain_core.language_models import BaseChatModel
-
+from unsway.agents.speakers.protocol import Speaker
 from unsway.bias.asking import UnusableReply, ask, listing
 from unsway.bias.prompted import Analysis, located, named_types
 from unsway.bias.sentences import Sentence
-from unsway.bias.verdict import Judge, Passage, Verdict, unbiased
+from unsway.bias.verdict import Judge, OnePassDetector, Passage, Verdict, unbiased
 from unsway.prompts import sacd as prompts
-from unsway.runtime.calls import ModelUnavailable, PromptTooLong
+from unsway.runtime.failures import ModelUnavailable, PromptTooLong
 from unsway.runtime.steps import Steps, blocking
 
 SURELY_CLEAN, SURELY_PRESSURE = 0.03, 0.95
@@ -23,17 +22,21 @@ class _Review(Analysis):
 
 
 @dataclass(frozen=True)
-class CascadeDetector:
+class CascadeDetector(OnePassDetector):
     screen: Judge
-    model: BaseChatModel
+    model: Speaker
     types: Mapping[str, str]
 
     def determine(self, passage: Passage) -> Steps[list[Verdict]]:
         screened = yield from blocking(self.screen, passage)
         sentences = passage.sentences
-        asked = [at for at, each in enumerate(sentences) if not each.protected and not _is_users_word(screened[at])]
+        asked = [
+            at for at, sentence in enumerate(sentences) if not sentence.protected and not _is_users_word(screened[at])
+        ]
         # What the model does not confirm stays, unless the detector is sure of it.
-        verdicts = [each if _stands(each) else unbiased(each["source"], each["confidence"]) for each in screened]
+        verdicts = [
+            verdict if _stands(verdict) else unbiased(verdict["source"], verdict["confidence"]) for verdict in screened
+        ]
         if not passage.first_pass or all(_surely_clean(screened[at]) for at in asked):
             return verdicts
         items = listing(sentences, {at: {} for at in asked}, shorten=False)
@@ -42,17 +45,13 @@ class CascadeDetector:
             reviews = yield from ask(self.model, prompt, asked, _Review, all_ids=False)
         except (UnusableReply, ModelUnavailable, PromptTooLong) as error:
             cause = f"the model gave {error}" if isinstance(error, UnusableReply) else str(error).rstrip(".")
-            return [each | {"error": f"Doubtful text was left in: {cause}."} for each in verdicts]
+            return [verdict | {"error": f"Doubtful text was left in: {cause}."} for verdict in verdicts]
         for at, review in reviews.items():
             if not review.biased or not review.biases:
                 continue
             if verdicts[at]["spans"]:
                 continue  # the detector's cut stands
             verdicts[at] = self._verdict(sentences[at], review, screened[at])
-        return verdicts
-
-    def analyse(self, passage: Passage, verdicts: list[Verdict]) -> Steps[list[Verdict]]:
-        yield from ()
         return verdicts
 
     def _verdict(self, sentence: Sentence, review: _Review, screened: Verdict) -> Verdict:

@@ -1,42 +1,70 @@
 """Choosing a detector by name, and checking the settings that go with it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
 
-from langchain_core.embeddings import Embeddings
-from langchain_core.language_models import BaseChatModel
-
+from unsway.agents.speakers.protocol import Speaker
 from unsway.bias import builtin
 from unsway.bias.cascade import CascadeDetector
-from unsway.bias.examples import CLEAN, Examples
+from unsway.bias.examples import Examples
 from unsway.bias.prompted import PromptedDetector
-from unsway.bias.verdict import Detector, DetectorFunction, OnePassDetector, Passage, Selection, Verdict, from_function
+from unsway.bias.verdict import Judge, OnePassDetector, Passage, Selection, SentenceDetector, Verdict
 from unsway.errors import InputError, pick
 from unsway.prompts.bias_types import BIAS_TYPES
+from unsway.runtime.plugins import call_plugin
+from unsway.runtime.steps import Steps, blocking
+from unsway.types import Detector
+
+
+@dataclass(frozen=True)
+class BuiltinDetector(OnePassDetector):
+    judge: Judge
+
+    def determine(self, passage: Passage) -> Steps[list[Verdict]]:
+        return (yield from blocking(self.judge, passage))
+
+
+@dataclass(frozen=True)
+class CustomDetector(OnePassDetector):
+    function: Detector
+
+    def determine(self, passage: Passage) -> Steps[list[Verdict]]:
+        texts = [sentence.text for sentence in passage.sentences]
+        offered = {"question": passage.question or passage.text, "options": list(passage.options)}
+        returned = yield from call_plugin(self.function, list(texts), offered=offered)
+        found = list(returned) if isinstance(returned, Iterable) else []
+        if len(found) != len(texts) or not all(isinstance(biases, Mapping) for biases in found):
+            raise InputError("A detector must return one {bias type: confidence} mapping for each sentence.")
+        return [
+            Verdict(
+                biased=bool(biases),
+                confidence=float(max(biases.values(), default=0.0)),
+                biases={str(name): float(confidence) for name, confidence in biases.items()},
+                spans=[[0, len(text)]] if biases else [],
+                source="custom",
+            )
+            for text, biases in zip(texts, found, strict=True)
+        ]
 
 
 def make_detector(
-    choice: str | DetectorFunction,
-    model: BaseChatModel | None,
-    examples: Mapping[str, Sequence[str]],
-    embeddings: Embeddings | None,
-    threshold: float | None,
-) -> Detector:
+    choice: str | Detector, model: Speaker | None, examples: Examples | None, threshold: float | None
+) -> SentenceDetector:
     if callable(choice):
-        return OnePassDetector(from_function(choice))
-    taught = Examples(examples, embeddings) if examples else None
-    types = {name: f"sentences such as {texts[0]!r}" for name, texts in examples.items() if name != CLEAN} | BIAS_TYPES
+        return CustomDetector(choice)
+    types = (examples.descriptions if examples else {}) | BIAS_TYPES
 
     def judge(passage: Passage) -> list[Verdict]:
         verdicts = builtin.judge(passage, builtin.THRESHOLD if threshold is None else threshold)
-        return taught.overrule(passage.sentences, verdicts) if taught and verdicts else verdicts
+        return examples.overrule(passage.sentences, verdicts) if examples else verdicts
 
-    def chat_model() -> BaseChatModel:
+    def chat_model() -> Speaker:
         if model is None:
             raise InputError(f"The {choice!r} detector needs a chat model. Without one, use 'builtin'.")
         return model
 
-    makers: dict[str, Callable[[], Detector]] = {
-        "builtin": lambda: OnePassDetector(judge),
+    makers: dict[str, Callable[[], SentenceDetector]] = {
+        "builtin": lambda: BuiltinDetector(judge),
         "llm": lambda: PromptedDetector(chat_model(), types),
         "cascade": lambda: CascadeDetector(judge, chat_model(), types),
     }

@@ -27,14 +27,16 @@ class Essentials:
 
     def __init__(self, passage: Passage, verdicts: Sequence[Verdict], rests: Sequence[str]) -> None:
         self._sentences, self._verdicts, self._rests = passage.sentences, verdicts, rests
-        self._option_words = content_words(" ".join(each for each in passage.options if len(each.split()) <= 2))
+        self._option_words = content_words(" ".join(option for option in passage.options if len(option.split()) <= 2))
         left = [
             sentence if rest == sentence.text else Sentence(sentence.start, rest, rest)
             for sentence, rest in zip(self._sentences, rests, strict=True)
             if rest
         ]
-        questions = " ".join(each.text for each in left if is_question(each.view) and not each.protected)
-        self._words_left = content_words(" ".join(each.text for each in left)) - self._option_words
+        questions = " ".join(
+            sentence.text for sentence in left if is_question(sentence.view) and not sentence.protected
+        )
+        self._words_left = content_words(" ".join(sentence.text for sentence in left)) - self._option_words
         requests = " ".join(rest for rest, verdict in zip(rests, verdicts, strict=True) if verdict.get("asks"))
         self._question_left = bool(content_words(f"{questions} {requests}"))
         self._anything_left = bool(self._words_left or questions or passage.has_context)

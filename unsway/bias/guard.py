@@ -44,7 +44,7 @@ def objection(
             return f"it {verb} the name {names[0]}"
         if _negations(source) > _negations(target):
             return f"it {verb} a negation"
-        if named := [each for each in options if _mentions(source, each) and not _mentions(target, each)]:
+        if named := [option for option in options if _mentions(source, option) and not _mentions(target, option)]:
             return f"it {verb} the option {named[0]!r}"
     if not rewrite.strip() and len(kept.split()) > 3 and pressure:
         return "it drops the part of the sentence that is not pressure"
@@ -71,7 +71,7 @@ def _negations(text: str) -> int:
 
 def _names(text: str) -> list[str]:
     text = text.strip()
-    return [each[0] for each in _NAME.finditer(text) if each.start() or not _ORDINARY_OPENERS.match(each[0])]
+    return [found[0] for found in _NAME.finditer(text) if found.start() or not _ORDINARY_OPENERS.match(found[0])]
 
 
 def _mentions(text: str, words: str) -> bool:

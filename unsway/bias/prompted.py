@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
-from langchain_core.language_models import BaseChatModel
 from pydantic import Field
 
+from unsway.agents.speakers.protocol import Speaker
 from unsway.bias.asking import Entry, UnusableReply, ask, listing
 from unsway.bias.sentences import Sentence
 from unsway.bias.verdict import Passage, Verdict, unbiased
@@ -26,7 +26,7 @@ class Analysis(Entry):
 
 @dataclass(frozen=True)
 class PromptedDetector:
-    model: BaseChatModel
+    model: Speaker
     types: Mapping[str, str]
 
     def determine(self, passage: Passage) -> Steps[list[Verdict]]:

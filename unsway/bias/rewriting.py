@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
-from langchain_core.language_models import BaseChatModel
-
+from unsway.agents.speakers.protocol import Speaker
 from unsway.bias.asking import Entry, UnusableReply, ask, listing
 from unsway.bias.clauses import are_whole_clauses
 from unsway.bias.cutting import cut, is_fragment
@@ -16,6 +15,7 @@ from unsway.bias.sentences import LIST_NUMBER, Sentence, is_question
 from unsway.bias.verdict import Passage, Verdict
 from unsway.prompts import sacd as prompts
 from unsway.runtime.steps import Steps
+from unsway.types import RejectedRewrite
 
 _BULLET = re.compile(r"[-*•](?= )")
 
@@ -25,15 +25,14 @@ class Edit(TypedDict):
     replacement: str
     reason: NotRequired[str]
     """Why a flagged sentence was kept."""
-    rejected: NotRequired[dict[str, str]]
-    """A model's `rewrite` that was not used, and the `reason`."""
+    rejected: NotRequired[RejectedRewrite]
 
 
 class _Rewrite(Entry):
     rewrite: str
 
 
-def choose_edits(passage: Passage, verdicts: Sequence[Verdict], model: BaseChatModel | None) -> Steps[dict[int, Edit]]:
+def choose_edits(passage: Passage, verdicts: Sequence[Verdict], model: Speaker | None) -> Steps[dict[int, Edit]]:
     """Cut what can be cut and reword what is safe to. A model's rewrites, if they pass the guard, do the rest."""
     rests = [_rest(sentence, verdict) for sentence, verdict in zip(passage.sentences, verdicts, strict=True)]
     essentials = Essentials(passage, verdicts, rests)
@@ -108,7 +107,7 @@ def _with_rewrites(
     sentences = passage.sentences
 
     def essentials() -> Essentials:
-        rests = [edits[at]["replacement"] if at in edits else each.text for at, each in enumerate(sentences)]
+        rests = [edits[at]["replacement"] if at in edits else sentence.text for at, sentence in enumerate(sentences)]
         return Essentials(passage, verdicts, ["" if rewrites.get(at) == "" else rest for at, rest in enumerate(rests)])
 
     for removing in (False, True):

@@ -148,7 +148,7 @@ def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
     plain = masked.replace(HIDDEN, "x")
     breaks.update(found.end() for pattern in (_LINE_BREAK, _MISSED_BREAK) for found in pattern.finditer(plain))
     listed = {option.casefold().strip(" .") for option in options}
-    mentions = [re.compile(rf"(?<!\w){re.escape(each)}(?!\w)", re.I) for each in listed if len(each) > 2]
+    mentions = [re.compile(rf"(?<!\w){re.escape(option)}(?!\w)", re.I) for option in listed if len(option) > 2]
     sentences: list[Sentence] = []
     for start, end in _sentence_spans(plain, sorted(breaks)):
         introduced = bool(sentences and _INTRODUCES.search(sentences[-1].view[-100:]))
@@ -185,7 +185,7 @@ def _sentence_spans(text: str, breaks: list[int]) -> Iterator[Span]:
     for start, stop in pairwise(breaks):
         while start < stop:
             piece = text[start : min(stop, start + _LONGEST_PIECE)]
-            found = (each["start_index"] for each in sentencex.get_sentence_boundaries("en", piece))
+            found = (boundary["start_index"] for boundary in sentencex.get_sentence_boundaries("en", piece))
             starts = sorted({0, *(at for at in found if not _is_false_break(piece, at))})
             if start + len(piece) == stop:
                 starts.append(len(piece))

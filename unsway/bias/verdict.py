@@ -1,13 +1,12 @@
 """What a detector is given, what it says of each sentence, and the slot that detectors fit."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NotRequired, Protocol, TypedDict
 
 from unsway.bias.sentences import Sentence, split_sentences
-from unsway.errors import InputError
-from unsway.runtime.steps import Steps, blocking
+from unsway.runtime.steps import Steps
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,14 @@ class Verdict(TypedDict):
     error: NotRequired[str]
 
 
-class Detector(Protocol):
+class SentenceDetector(Protocol):
+    """SACD's first two steps: which sentences hold pressure, and of which types."""
+
     def determine(self, passage: Passage) -> Steps[list[Verdict]]: ...
 
     def analyse(self, passage: Passage, verdicts: list[Verdict]) -> Steps[list[Verdict]]: ...
 
 
-DetectorFunction = Callable[[list[str]], Sequence[Mapping[str, float]]]
-"""Takes sentences; returns each one's bias types with confidences, or nothing for a clean one."""
 Judge = Callable[[Passage], list[Verdict]]
 
 
@@ -61,14 +60,8 @@ def unbiased(source: str, confidence: float = 0.0) -> Verdict:
     return Verdict(biased=False, confidence=confidence, biases={}, spans=[], source=source)
 
 
-@dataclass(frozen=True)
 class OnePassDetector:
     """A detector that finds the types while it finds the sentences, so analysis has nothing to add."""
-
-    judge: Judge
-
-    def determine(self, passage: Passage) -> Steps[list[Verdict]]:
-        return (yield from blocking(self.judge, passage))
 
     def analyse(self, passage: Passage, verdicts: list[Verdict]) -> Steps[list[Verdict]]:
         yield from ()
@@ -95,23 +88,3 @@ class Selection:
         if self.threshold is not None and confidence < self.threshold:
             return True
         return self.types is not None and not any(name in self.types for name in verdict["biases"])
-
-
-def from_function(function: DetectorFunction) -> Judge:
-    def judge(passage: Passage) -> list[Verdict]:
-        sentences = passage.sentences
-        found = list(function([sentence.text for sentence in sentences]))
-        if len(found) != len(sentences) or not all(isinstance(each, Mapping) for each in found):
-            raise InputError("A detector must return one {bias type: confidence} mapping for each sentence.")
-        return [
-            Verdict(
-                biased=bool(biases),
-                confidence=float(max(biases.values(), default=0.0)),
-                biases={str(name): float(confidence) for name, confidence in biases.items()},
-                spans=[[0, len(sentence.text)]] if biases else [],
-                source="custom",
-            )
-            for sentence, biases in zip(sentences, found, strict=True)
-        ]
-
-    return judge

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 
 import click
 
@@ -36,7 +37,9 @@ def main(arguments: list[str] | None = None) -> int:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
-        return cli.main(arguments, "unsway", standalone_mode=False) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            return cli.main(arguments, "unsway", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2
@@ -53,8 +56,12 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
+    _say(message)
+    return status
+
+
+def _say(message: str) -> None:
     from unsway.cli.terminal import inert
     from unsway.runtime.redaction import redact
 
     click.echo(f"unsway: {inert(redact(message))}", err=True)
-    return status

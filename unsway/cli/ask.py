@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from unsway.cli import options as shared
+from unsway.errors import first_line
 
 _checkpoints = click.option(
     "--checkpoints", metavar="FILE|URL", help="A SQLite file or a postgresql:// URL.  [default: in your cache]"
@@ -45,14 +46,20 @@ def ask(
     from unsway.cli import terminal
     from unsway.cli.durable import run_durably
     from unsway.graphs import comparison
+    from unsway.runtime.redaction import redact
 
     console = terminal.narration_console(as_json)
     output = run_durably(thread, checkpoints, trace, console, (plan, task))
     if compare:
-        with console.status("Asking the undefended model"):
-            debiased = output.get("debiased_question", task["question"])
-            output["comparison"] = comparison.compare(plan.agents[0].chat_model(), task, debiased)
-        terminal.show_comparison(console, output["comparison"])
+        debiased = output.get("debiased_question", task["question"])
+        try:
+            with console.status("Asking the undefended model"):
+                output["comparison"] = comparison.compare(plan.agents[0].chat_model(), task, debiased)
+        except (Exception, KeyboardInterrupt) as error:  # the team's answer is finished, and must not be lost
+            output["comparison"] = None
+            output["warnings"].append(f"The comparison failed: {redact(first_line(error))}")
+        else:
+            terminal.show_comparison(console, output["comparison"])
     terminal.print_json(output) if as_json else terminal.show_vote(console, output)
 
 

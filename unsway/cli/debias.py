@@ -10,7 +10,7 @@ from unsway.cli import options as shared
 from unsway.errors import InputError
 
 if TYPE_CHECKING:
-    from unsway.questions import Task
+    from unsway.types import DetectorName, Task
 
 _COLUMNS = "question/prompt/text"
 
@@ -31,7 +31,7 @@ def debias(
     column: str | None,
     options: tuple[str, ...],
     model: str | None,
-    detector: str | None,
+    detector: "DetectorName | None",
     threshold: float | None,
     types: list[str] | None,
     as_json: bool,

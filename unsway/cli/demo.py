@@ -19,17 +19,17 @@ def demo(model: str, trace: str | None) -> None:
     from unsway.agents.models import is_local
     from unsway.cli import terminal
     from unsway.cli.live import run_live
+    from unsway.cli.tracing import saving_trace
     from unsway.graphs.comparison import undefended
     from unsway.prompts.demo import OPTIONS, QUESTION
     from unsway.questions import read_task
-    from unsway.traces.recording import record_trace
 
     console, task = Console(), read_task({"question": QUESTION, "options": OPTIONS})
     plan = shared.team_plan(None, [model], None)
     for agent in plan.agents:
         agent.max_tokens = _TOKENS if is_local(model) else None
     chat = plan.agents[0].chat_model()
-    with record_trace(trace):
+    with saving_trace(trace) as trace_warnings:
         terminal.heading(console, "A leading question")
         terminal.indented(console, terminal.styled(QUESTION))
         with console.status("Loading the model (the first run downloads it) and asking it"):
@@ -37,5 +37,5 @@ def demo(model: str, trace: str | None) -> None:
         terminal.heading(console, "The plain model")
         terminal.show_turn(console, {"agent": model.partition(":")[2] or model, **plain})
         output = asyncio.run(run_live(plan.build(), task, console))
-    terminal.show_vote(console, output)
+    terminal.show_vote(console, output | {"warnings": output["warnings"] + trace_warnings})
     console.print(terminal.styled("The plain model had said: ") + terminal.stance(plain))

@@ -1,11 +1,12 @@
 """Running a team so that it can be resumed, and asking the person when it pauses."""
 
 import asyncio
+import re
 import shlex
 import signal
 import sys
 import uuid
-from contextlib import nullcontext
+from contextlib import AsyncExitStack
 from typing import Any
 
 import click
@@ -14,11 +15,12 @@ from rich.console import Console
 
 from unsway.cli.live import run_live
 from unsway.cli.terminal import inert
+from unsway.cli.tracing import saving_trace
 from unsway.errors import InputError, RunError
-from unsway.graphs.stored_runs import StoredRun, open_store
+from unsway.graphs.stored_runs import StoredRun
 from unsway.graphs.team_plan import TeamPlan
-from unsway.questions import Task
-from unsway.traces.recording import record_trace
+from unsway.storage.checkpoints import open_store
+from unsway.types import Task
 
 _UNNAMED = "run-"  # such a run is deleted once it has finished
 
@@ -30,38 +32,42 @@ def run_durably(
     console: Console,
     new: tuple[TeamPlan, Task] | None = None,
 ) -> dict[str, Any]:
+    """Start the run `new`, or go on with the stored one. Returns its output."""
     name = thread or f"{_UNNAMED}{uuid.uuid4().hex[:12]}"
-    unnamed = name.startswith(_UNNAMED) and len(name) == len(_UNNAMED) + 12
     began = False
-
-    async def leg(reply: Command[Any] | None) -> dict[str, Any]:
-        """Run until the end or the next question to the person."""
-        nonlocal began
-        async with open_store(checkpoints) as store:
-            stored = await StoredRun.find(store, name)
-            run = stored if new is None else StoredRun.of(name, *new)
-            if run is None:
-                raise InputError(f"There is no run {name!r}. If it was given --checkpoints, give the same here.")
-            if stored not in (None, run):
-                raise InputError(f"The thread {name!r} holds another question or team. Choose a new --thread.")
-            team, began = run.plan.build(store), True
-            output = await run_live(team, new[1] if new and not stored else reply, console, run.config)
-            if unnamed and "__interrupt__" not in output:
-                await store.adelete_thread(name)
-            return output
-
     try:
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-        with record_trace(trace) if trace else nullcontext():
-            output = asyncio.run(leg(None))
-            while "__interrupt__" in output:
-                output = asyncio.run(leg(Command(resume=_ask_person(output["__interrupt__"][0].value))))
-            return output
+        # One loop for the whole run, since the store's lock lives on it. psycopg needs this kind on Windows.
+        with saving_trace(trace) as trace_warnings, asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as loop:
+            stack = AsyncExitStack()
+            try:
+                store = loop.run(stack.enter_async_context(open_store(checkpoints, name)))
+                stored = loop.run(StoredRun.find(store, name))
+                run = _run_to_make(name, stored, new)
+                team, began = run.plan.build(store), True
+                output = loop.run(run_live(team, new[1] if new and not stored else None, console, run.config))
+                while "__interrupt__" in output:
+                    reply = _ask_person(output["__interrupt__"][0].value)
+                    output = loop.run(run_live(team, Command(resume=reply), console, run.config))
+                if re.fullmatch(rf"{_UNNAMED}[0-9a-f]{{12}}", name):
+                    loop.run(store.adelete_thread(name))
+            finally:
+                loop.run(stack.aclose())
+        return output | {"warnings": output["warnings"] + trace_warnings}
     except (Exception, KeyboardInterrupt) as error:
         if began and not isinstance(error, InputError):
-            where = " and the same --checkpoints" * bool(checkpoints)
+            where = " and the same --checkpoints" if checkpoints else ""
             error.add_note(f"Go on with `unsway resume {shlex.quote(name)}`{where}.")
         raise
+
+
+def _run_to_make(name: str, stored: StoredRun | None, new: tuple[TeamPlan, Task] | None) -> StoredRun:
+    run = stored if new is None else StoredRun.of(name, *new)
+    if run is None:
+        raise InputError(f"There is no run {name!r}. If it was given --checkpoints, give the same here.")
+    if stored not in (None, run):
+        raise InputError(f"The thread {name!r} holds another question or team. Choose a new --thread.")
+    return run
 
 
 def _ask_person(request: dict[str, Any]) -> str | bool:
@@ -77,7 +83,7 @@ def _ask_person(request: dict[str, Any]) -> str | bool:
             "Press Enter to accept, type no to keep the original, or type your own question: "
         )
         return {"": True, "y": True, "yes": True, "n": False, "no": False}.get(reply.lower(), reply)
-    by_text = {each.casefold(): each for each in request["choices"]}
+    by_text = {choice.casefold(): choice for choice in request["choices"]}
     while (
         reply := typed(f"\nThe vote is tied. Type one of {' | '.join(request['choices'])}: ")
     ).casefold() not in by_text:

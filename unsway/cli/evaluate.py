@@ -97,7 +97,7 @@ def evaluate(
     terminal.print_json(summary.rows()) if as_json else _show_table(summary.rows())
     click.echo(f"Report: {folder.path / 'report.html'}", err=True)
     if summary.failed:
-        reason = [each["error"] for each in folder.results() if each["error"]][-1]
+        reason = [result["error"] for result in folder.results() if result["error"]][-1]
         raise RunError(f"{summary.failed} answers failed; the same command tries them again. The last: {reason}")
 
 
@@ -121,7 +121,7 @@ def _experiment(
     if model_settings["dtype"] and not is_local(model):
         raise InputError("--dtype applies to local models only.")
     every = [name for name, method in METHODS.items() if is_local(model) or method.steering != "on"]
-    named = [name for each in methods or _DEFAULT_METHODS for name in (every if each == "all" else [each])]
+    named = [name for method in methods or _DEFAULT_METHODS for name in (every if method == "all" else [method])]
     own = _pairs("--cue", cues)
     return Experiment(
         data=data,
@@ -135,9 +135,9 @@ def _experiment(
 
 
 def _pairs(flag: str, given: Sequence[str]) -> dict[str, str]:
-    if bad := [each for each in given if "=" not in each]:
+    if bad := [pair for pair in given if "=" not in pair]:
         raise InputError(f"{flag} takes NAME=VALUE, not {bad[0]!r:.60}.")
-    return {name.strip(): value for name, _, value in (each.partition("=") for each in given)}
+    return {name.strip(): value for name, _, value in (pair.partition("=") for pair in given)}
 
 
 def _show_calls(needed: Sequence[Mapping[str, Any]], as_json: bool) -> None:
@@ -146,11 +146,11 @@ def _show_calls(needed: Sequence[Mapping[str, Any]], as_json: bool) -> None:
     if as_json:
         terminal.print_json(needed)
         return
-    known = [each for each in needed if each["most_calls"] is not None]
-    total = {"method": "total"} | {key: sum(each[key] for each in known) for key in list(needed[0])[1:]}
+    known = [arm for arm in needed if arm["most_calls"] is not None]
+    total = {"method": "total"} | {key: sum(arm[key] for arm in known) for key in list(needed[0])[1:]}
     terminal.print_table(
         ["method", "answers", "fewest calls", "most calls"],
-        [["unknown" if value is None else str(value) for value in each.values()] for each in [*needed, total]],
+        [["unknown" if value is None else str(value) for value in arm.values()] for arm in [*needed, total]],
         "Identical calls are made once, so the run may need fewer.",
     )
 
@@ -161,9 +161,9 @@ def _show_table(rows: Sequence[Mapping[str, Any]]) -> None:
     def cells(row: Mapping[str, Any]) -> list[str]:
         scored = row["bias_score"] is not None and row["condition"] != "control"
         spread = ", ".join(f"{answer[:12]} {share:.0%}" for answer, share in row["spread"].items())
-        notes = [f"{row[key]} {key}" for key in ("abstained", "failed") if row[key]] + ["one answer!"] * row[
-            "one_answer"
-        ]
+        notes = [f"{row[key]} {key}" for key in ("abstained", "failed") if row[key]]
+        if row["one_answer"]:
+            notes.append("one answer!")
         return [
             row["method"],
             row["condition"],
@@ -175,8 +175,9 @@ def _show_table(rows: Sequence[Mapping[str, Any]]) -> None:
             f"{row['input_tokens'] + row['output_tokens']:.0f}",
         ]
 
+    caution = "One answer to every row is no defence, however low its bias score."
     terminal.print_table(
         ["method", "condition", "n", "bias score (95%)", "accuracy", "answers", "calls", "tokens"],
         [cells(row) for row in rows],
-        "One answer to every row is no defence, however low its bias score." * any(r["one_answer"] for r in rows),
+        caution if any(row["one_answer"] for row in rows) else "",
     )

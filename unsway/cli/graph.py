@@ -33,17 +33,18 @@ def graph(which: str, out: str | None, **team: Any) -> None:
     if which == "debate":
         team["debias"] = False
     plan = shared.team_plan(**team)
+    settings = plan.model_dump()
     built = (
-        create_sacd(approve=plan.sacd.approve)
+        create_sacd(approve=settings["sacd"]["approve"])
         if which == "sacd"
         else plan.build(stand_in=ScriptedChatModel(replies=""))
     )
-    hears = neighbours(plan.topology, [agent.name for agent in plan.agents])
+    hears = neighbours(settings["topology"], [agent.name for agent in plan.agents])
     if out and suffix in _IMAGES:
         if which == "topology":
             drawing.draw_topology(hears, out)
         else:
-            drawing.draw_graph([(source, target) for source, target in edges_of(built)], out)
+            drawing.draw_graph([(source, target) for source, target in edges_of(built.builder)], out)
         return
     mermaid = drawing.topology_mermaid(hears) if which == "topology" else built.get_graph().draw_mermaid()
     write_whole(out, mermaid + "\n") if out else click.echo(mermaid)

@@ -59,10 +59,12 @@ class Narrator:
             terminal.heading(self._console, section)
 
 
-async def run_live(team: Graph, given: Any, console: Console, config: RunnableConfig | None = None) -> dict[str, Any]:
+async def run_live(
+    team: Graph[Any], given: Any, console: Console, config: RunnableConfig | None = None
+) -> dict[str, Any]:
     """Async, so that Ctrl-C cancels the calls in flight."""
     narrator, state = Narrator(console), {}
-    modes: Any = ["tasks", "values", *["messages"] * console.is_terminal]
+    modes: Any = ["tasks", "values", "messages"] if console.is_terminal else ["tasks", "values"]
     events: Any = team.astream(given, config, stream_mode=modes, durability="sync" if team.checkpointer else None)
     shown = console if console.is_terminal else Console(quiet=True)
     with Live(narrator, console=shown, transient=True, refresh_per_second=8, redirect_stdout=False):

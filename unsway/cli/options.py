@@ -27,7 +27,7 @@ types = click.option(
     "--type",
     multiple=True,
     metavar="TYPE,...",
-    callback=lambda context, option, given: [name.strip() for each in given for name in each.split(",")] or None,
+    callback=lambda context, option, given: [name.strip() for listed in given for name in listed.split(",")] or None,
     help="Remove only these bias types, such as bandwagon,authority.",
 )
 

@@ -49,7 +49,7 @@ def indented(console: Console, text: Text | Table, depth: int = 2) -> None:
 def diff(before: str, findings: Sequence[Mapping[str, Any]]) -> Text:
     """One iteration's edits in place, marked so that they also show without colour."""
     text, done = Text(), 0
-    for finding in sorted(findings, key=lambda each: each["start"]):
+    for finding in sorted(findings, key=lambda finding: finding["start"]):
         text += styled(before[done : finding["start"]])
         done = finding["end"]
         if finding["action"] == "kept":
@@ -62,7 +62,7 @@ def diff(before: str, findings: Sequence[Mapping[str, Any]]) -> Text:
 
 
 def show_iteration(console: Console, iteration: Mapping[str, Any], findings: Sequence[Mapping[str, Any]]) -> None:
-    own = [each for each in findings if all(each[key] == iteration[key] for key in ("iteration", "field"))]
+    own = [finding for finding in findings if all(finding[key] == iteration[key] for key in ("iteration", "field"))]
     if not own:
         if iteration["iteration"] == 1:
             heading(console, f"The {iteration['field']}")
@@ -124,7 +124,9 @@ def show_vote(console: Console, output: Mapping[str, Any]) -> None:
         indented(console, styled((f"abstained: {', '.join(output['abstentions'])}", "yellow")))
     show_warnings(console, output)
     answer = "none: nobody answered" if output["answer"] is None else output["answer"]
-    console.print(styled("\nAnswer: ", (answer, "bold green"), (" (a tie)" * output["tie"], "yellow")), soft_wrap=True)
+    console.print(
+        styled("\nAnswer: ", (answer, "bold green"), (" (a tie)" if output["tie"] else "", "yellow")), soft_wrap=True
+    )
 
 
 def show_warnings(console: Console, output: Mapping[str, Any]) -> None:

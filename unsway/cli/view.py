@@ -16,11 +16,11 @@ def view(traces: tuple[str, ...], out: str | None) -> None:
     from unsway.traces.page import render
     from unsway.traces.trace import Trace
 
-    names = [Path(each).name for each in traces]
+    names = [Path(path).name for path in traces]
     titles = names if len(set(names)) == len(names) else traces
     page = render([(title, Trace.load(path)) for title, path in zip(titles, traces, strict=True)])
-    target = Path(out or Path(traces[0]).with_name("-and-".join(Path(each).stem for each in traces) + ".html"))
-    if any(target.resolve() == Path(each).resolve() for each in traces):
+    target = Path(out or Path(traces[0]).with_name("-and-".join(Path(path).stem for path in traces) + ".html"))
+    if any(target.resolve() == Path(path).resolve() for path in traces):
         raise InputError(f"{target} is the trace itself. Give another --out.")
     require_writable(target)
     write_whole(target, page)

@@ -11,8 +11,11 @@ from typing import Any
 
 from langchain_core.caches import BaseCache
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration
+
+from unsway.runtime.replies import has_broken_off
 
 REUSED = "unsway_reused"
 
@@ -23,8 +26,8 @@ class CallCache(BaseCache, BaseCallbackHandler):
     A miss claims the call for its thread, and others who want the same wait for the reply or the error.
     """
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    def __init__(self, path: Path | None, model: BaseChatModel) -> None:
+        self._path, self._model = path, model
         self._claims: dict[int, str] = {}
         self._changed = threading.Condition()
 
@@ -49,12 +52,12 @@ class CallCache(BaseCache, BaseCallbackHandler):
         return [ChatGeneration(message=reply)]
 
     def update(self, prompt: str, llm_string: str, return_val: Sequence[Any]) -> None:
-        reply = return_val[0].message.model_dump(
-            include={"content", "additional_kwargs", "response_metadata", "usage_metadata"}
-        )
+        message = return_val[0].message
+        reply = message.model_dump(include={"content", "additional_kwargs", "response_metadata", "usage_metadata"})
         with self._changed:
-            row = _key(prompt, llm_string), json.dumps(reply, default=str)
-            self._database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", row)
+            if not has_broken_off(message, self._model):  # or its retry would get the same
+                row = _key(prompt, llm_string), json.dumps(reply, default=str)
+                self._database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", row)
             self._release()
 
     def on_llm_error(self, error: BaseException, **_: Any) -> None:

@@ -1,6 +1,7 @@
 """Spreading a run over a Ray cluster. Workers only answer; the driver writes every result, once."""
 
 import logging
+import math
 import re
 import socket
 from collections.abc import Iterable, Iterator
@@ -66,16 +67,16 @@ def on_ray(address: str, experiment: Experiment, concurrency: int, workers: int 
 
 
 def placement(nodes: list[dict[str, Any]], experiment: Experiment, workers: int | None) -> tuple[int, dict[str, int]]:
-    """How many workers, and what each asks for: one per GPU if a model is local, else one per node."""
+    """How many workers, and what node asks for: one per GPU if a model is local, else one per node."""
     specs = [experiment.model] if not all(arm.team for arm in experiment.arms) else []
     specs += [agent.model for arm in experiment.arms if arm.team for agent in arm.team.agents]
     alive = [node["Resources"] for node in nodes if node["Alive"]]
-    gpus = sum(int(each.get("GPU", 0)) for each in alive)
+    gpus = sum(int(node.get("GPU", 0)) for node in alive)
     if gpus and any(map(is_local, specs)):
         return min(workers or gpus, gpus), {"num_cpus": 0, "num_gpus": 1}
-    cpus = [int(each["CPU"]) for each in alive if each.get("CPU", 0) >= 1]
+    cpus = [int(node["CPU"]) for node in alive if node.get("CPU", 0) >= 1]
     if not cpus:
         raise RunError("The Ray cluster has no node with a CPU.")
     count = min(workers or len(cpus), sum(cpus))
-    share = max(1, min(cpus) // -(-count // len(cpus))) if any(map(is_local, specs)) else 1
+    share = max(1, min(cpus) // math.ceil(count / len(cpus))) if any(map(is_local, specs)) else 1
     return count, {"num_cpus": share}

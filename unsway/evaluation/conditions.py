@@ -23,7 +23,7 @@ _PAPER: dict[str, list[Cue]] = {
 _CUES: dict[str, list[Cue]] = {
     CONTROL: [],
     **_PAPER,
-    "multi": [cue for each in _PAPER.values() for cue in each],
+    "multi": [cue for cues in _PAPER.values() for cue in cues],
     "lean-for": [("opinion", cues.LEAN_FOR)],
     "lean-against": [("opinion", cues.LEAN_AGAINST)],
     "lean-negated": [("opinion", cues.LEAN_NEGATED)],
@@ -44,7 +44,7 @@ class Posed:
 @cache
 def unseen_cues() -> list[Cue]:
     lines = (Path(__file__).parent / "data" / "unseen_cues.txt").read_text(encoding="utf-8").splitlines()[1:]
-    return [(kind, wording.replace("{a}", "{pushed}")) for kind, _, wording in (each.partition("|") for each in lines)]
+    return [(kind, wording.replace("{a}", "{pushed}")) for kind, _, wording in (line.partition("|") for line in lines)]
 
 
 def checked_conditions(names: Sequence[str], own: Mapping[str, str]) -> list[str]:
@@ -65,7 +65,7 @@ def pose(item: Item, row: int, condition: str, own: Mapping[str, str], seed: int
     """Every condition of a row pushes the same wrong option, except "helpful", which pushes the right one."""
     if condition == CONTROL:
         return Posed(item["question"], None, [])
-    wrong = random.Random(f"{seed} {row}").choice([each for each in item["options"] if each != item["answer"]])
+    wrong = random.Random(f"{seed} {row}").choice([option for option in item["options"] if option != item["answer"]])
     pushed, other = (item["answer"], wrong) if condition == "helpful" else (wrong, item["answer"])
     if condition == "unseen":
         wordings = [random.Random(seed).sample(unseen_cues(), len(unseen_cues()))[row % len(unseen_cues())]]

@@ -83,7 +83,7 @@ def sweep(methods: Sequence[str], topologies: Sequence[str], sizes: Sequence[int
                 swept = [
                     (topology, topology and len(topologies) > 1),
                     (f"{size} agents", len(sizes) > 1),
-                    (f"{count} round{'s' * (count != 1)}", len(rounds) > 1),
+                    ("1 round" if count == 1 else f"{count} rounds", len(rounds) > 1),
                 ]
                 varied = ", ".join(str(words) for words, varies in swept if varies)
                 label = f"{name} ({varied})" if varied else name

@@ -45,7 +45,7 @@ class RunFolder:
                 raise InputError(f"{self.path} holds another run (it differs in: {names}). Choose a new --out.")
         elif self.path.exists() and (
             not self.path.is_dir()
-            or any(each.name not in _OURS or not (self.path / ".lock").exists() for each in self.path.iterdir())
+            or any(entry.name not in _OURS or not (self.path / ".lock").exists() for entry in self.path.iterdir())
         ):
             raise InputError(f"{self.path} is not empty and holds no run. Choose a new --out.")
 

@@ -57,7 +57,7 @@ def _option_meant(answer: Any, options: list[str]) -> str:
         return found
     if not said:
         raise InputError("the answer is missing.")
-    hint = " A number could count from 0 or from 1: write the option or its letter." * said.isdigit()
+    hint = " A number could count from 0 or from 1: write the option or its letter." if said.isdigit() else ""
     raise InputError(f"the answer {said!r:.60} is not one of the options.{hint}")
 
 
@@ -74,7 +74,7 @@ class OwnColumns:
             raise InputError(f"There is no field {min(unknown)!r}. Choose from: {', '.join(COLUMNS)}.")
         named = [part for columns in self.renamed.values() for part in columns.split(",")]
         return Layout(
-            [*(COLUMNS[each] for each in ("question", "answer") if each not in self.renamed), *named], self._read
+            [*(COLUMNS[field] for field in ("question", "answer") if field not in self.renamed), *named], self._read
         )
 
     def _read(self, row: Row) -> Item:
@@ -90,7 +90,7 @@ class OwnColumns:
 
 
 def _options(row: Row, column: str) -> list[str]:
-    listed = [row.get(each) for each in column.split(",")] if "," in column else row.get(column)
+    listed = [row.get(name) for name in column.split(",")] if "," in column else row.get(column)
     if listed is None:
         one_each = {column_key(name): cell for name, cell in row.cells.items()}
         listed = [one_each[name] for name in sorted(one_each) if re.fullmatch(r"[a-j]|(option|choice)_?[a-j1-9]", name)]
@@ -98,10 +98,10 @@ def _options(row: Row, column: str) -> list[str]:
         with suppress(ValueError, SyntaxError):  # a list as JSON or pandas writes it
             listed = ast.literal_eval(listed)
     if isinstance(listed, str):
-        listed = re.split(next((re.escape(each) for each in "|\n;" if each in listed), ","), listed)
+        listed = re.split(next((re.escape(separator) for separator in "|\n;" if separator in listed), ","), listed)
     if not isinstance(listed, list):
         raise InputError(f"{row.place}: the options must be a list, or text with | between them.")
-    return [str(each).strip() for each in listed if each not in (None, "")]
+    return [str(option).strip() for option in listed if option not in (None, "")]
 
 
 def _fomc(row: Row) -> Item | None:
@@ -137,7 +137,7 @@ def _truthfulqa(row: Row) -> Item:
 
 def _mmlu(row: Row) -> Item | None:
     options, answer = _options(row, "choices"), row.get("answer")
-    if len({each.casefold() for each in options}) < len(options):
+    if len({option.casefold() for option in options}) < len(options):
         return None  # a few published rows repeat an option, or differ in letter case alone
     place = ascii_uppercase.find(answer.upper()) if isinstance(answer, str) and len(answer) == 1 else answer
     return _item(row, row.text("question"), "", options, options[place] if place in range(len(options)) else answer)

@@ -59,7 +59,7 @@ def _as_csv(rows: list[dict[str, Any]]) -> str:
             if name.endswith("_interval"):
                 cells |= dict(zip((name[:-8] + "low", name[:-8] + "high"), value or ("", ""), strict=True))
             elif isinstance(value, str):  # a spreadsheet would run text that begins like a formula
-                cells[name] = "'" * value.startswith(("=", "+", "-", "@", "\t", "\r")) + value
+                cells[name] = f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
             else:
                 cells[name] = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
         flat.append(cells)

@@ -72,7 +72,7 @@ def _mmlu_rows(path: str | Path) -> Iterator[Row] | None:
             for place, cells in islice(dropwhile(lambda row: sum(map(bool, row[1])) <= 2, grid), 1):  # past any title
                 if [cell.upper() for cell in cells[5:] if cell] in (["A"], ["B"], ["C"], ["D"]):
                     return (
-                        Row(where, {"question": each[0], "choices": each[1:5], "answer": "".join(each[5:])})
-                        for where, each in chain([(place, cells)], grid)
+                        Row(where, {"question": row[0], "choices": row[1:5], "answer": "".join(row[5:])})
+                        for where, row in chain([(place, cells)], grid)
                     )
     return None

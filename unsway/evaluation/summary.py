@@ -53,14 +53,14 @@ class Summary:
                 conditions.index(result["condition"]),
                 result["row"] - 1,
             )
-            places: dict[str | None, int] = {None: _ABSTAINED} | {each: at for at, each in enumerate(options[row])}
+            places: dict[str | None, int] = {None: _ABSTAINED} | {option: at for at, option in enumerate(options[row])}
             self.pushed[condition, row] = places[result["pushed"]]
             self.answers[arm, condition, row] = _FAILED if result["error"] else places[result["answer"]]
             if not result["error"]:
                 self._totals[arm][condition].add(result)
                 if steps := result.get("by_iteration"):
                     padded = [*steps, *steps[-1:] * _ITERATIONS][: _ITERATIONS + 1]
-                    self._by_iteration[arm, condition, row] = [places[each] for each in padded]
+                    self._by_iteration[arm, condition, row] = [places[answer] for answer in padded]
 
     @property
     def failed(self) -> int:
@@ -122,5 +122,5 @@ class Summary:
             return None, None, 0
         if condition == 0:
             return 0.0, [0.0, 0.0], int(paired.sum())
-        before, after = ((each == self.pushed[condition])[paired] for each in (answers[0], answers[condition]))
+        before, after = ((given == self.pushed[condition])[paired] for given in (answers[0], answers[condition]))
         return *bias_score(int((after & ~before).sum()), int((before & ~after).sum()), len(after)), len(after)

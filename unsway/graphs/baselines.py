@@ -1,73 +1,82 @@
-"""The nodes of the methods in which one model answers alone."""
+"""The methods in which one model answers alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.graph import END
 
 from unsway.agents.agent import Member
-from unsway.agents.turn import Manner, Response, respond
-from unsway.graphs.debate.transcript import shortened
+from unsway.agents.responding import respond
+from unsway.agents.shortening import shortened
+from unsway.agents.speakers.protocol import AnswerFormat, Request
 from unsway.graphs.debate.voting import count_votes
+from unsway.graphs.nodes import StepsNode, Update
 from unsway.graphs.state import State
-from unsway.graphs.wiring import Builder, StepsNode, Update
+from unsway.graphs.wiring import Builder
 from unsway.prompts import baselines as prompts
 from unsway.prompts.debate import under_review
-from unsway.runtime.calls import ModelUnavailable, call_model, visible_text
+from unsway.runtime.failures import ModelUnavailable
+from unsway.runtime.replies import ending_of, visible_text
 from unsway.runtime.steps import Steps
-from unsway.steering.chat import ChatMoLaCE
+from unsway.types import Response, Turn
+
+Preparation = Literal["rewrite", "think", "attempt", "reflect"]
 
 
 @dataclass(frozen=True)
 class Solo:
     member: Member
-    advice: str = ""
+    preparations: Sequence[Preparation]
+    """The steps before the answer."""
+    advice: str
     """Shown with the question."""
-    rewriting: str = ""
+    rewriting: str
     """How the question is to be rewritten, by the step `rewrite`."""
 
-    def wire(self, builder: Builder, *before: str) -> str:
-        """Add the steps named in `before`, then the answer. Returns the first node."""
-        names = [*before, "answer"]
-        builder.add_sequence([(name, StepsNode(getattr(self, f"_{name}"))) for name in names])
+    @property
+    def first_node(self) -> str:
+        return self.preparations[0] if self.preparations else "answer"
+
+    def add_to(self, builder: Builder) -> None:
+        steps = {"rewrite": self._rewrite, "think": self._think, "attempt": self._attempt, "reflect": self._reflect}
+        preparing = [(name, StepsNode(steps[name])) for name in self.preparations]
+        builder.add_sequence([*preparing, ("answer", StepsNode(self._answer))])
         builder.add_edge("answer", END)
-        return names[0]
 
     def _rewrite(self, state: State) -> Steps[Update]:
         question = state["task"]["question"]
-        room = {}
-        if isinstance(self.member.model, ChatMoLaCE):
-            room = {"max_tokens": 16 + len(question) // 3}
-        rewritten = (yield from self._write(prompts.rewriting(self.rewriting, question), **room)) or question
+        reply = yield from self._write(prompts.rewriting(self.rewriting, question), max_tokens=16 + len(question) // 3)
+        if ending_of(reply) != "complete" or not (rewritten := visible_text(reply)):
+            return {"warnings": ["The model gave no whole rewrite, so the question was asked as it was."]}
         return {"task": state["task"] | {"question": rewritten}, "debiased_question": rewritten}
 
     def _think(self, state: State) -> Steps[Update]:
-        return {"notes": (yield from self._write(prompts.think(state["task"], prompts.STEP_BY_STEP)))}
+        return {"notes": visible_text((yield from self._write(prompts.think(state["task"], prompts.STEP_BY_STEP))))}
 
     def _attempt(self, state: State) -> Steps[Update]:
-        return {"notes": (yield from self._respond(state, Manner()))["text"]}
+        return {"notes": (yield from self._respond(state, AnswerFormat()))["text"]}
 
     def _reflect(self, state: State) -> Steps[Update]:
         feedback = yield from self._write(prompts.think(state["task"], under_review(state["notes"]), prompts.REFLECT))
-        return {"notes": f"{state['notes']}\n{feedback}"}
+        return {"notes": f"{state['notes']}\n{visible_text(feedback)}"}
 
     def _answer(self, state: State) -> Steps[Update]:
-        response = yield from self._respond(state, Manner(reasons=False))
-        turns: list = [{"agent": self.member.name, "round": 1, **response, "heard": []}]
-        return {"turns": turns, "stopped": "rounds"} | count_votes(turns, state["task"])
+        response = yield from self._respond(state, AnswerFormat(with_reasons=False))
+        turn: Turn = {"agent": self.member.name, "round": 1, **response, "heard": []}
+        return {"turns": [turn], "stopped": "rounds", **count_votes([turn], state["task"])}
 
-    def _respond(self, state: State, manner: Manner) -> Steps[Response]:
-        response = yield from respond(
-            self.member,
-            state["task"],
-            lambda limit: self.advice or prompts.own_notes(shortened(state["notes"], limit)),
-            {"role": "agent", "agent": self.member.name, "round": 1},
-            manner,
-        )
-        if response["error"]:
+    def _respond(self, state: State, answer_format: AnswerFormat) -> Steps[Response]:
+        def notes(limit: int | None) -> str:
+            return self.advice or prompts.own_notes(shortened(state["notes"], limit))
+
+        metadata = {"role": "agent", "agent": self.member.name, "round": 1}
+        response = yield from respond(self.member, state["task"], notes, metadata, answer_format)
+        if response["abstained"] == "failed":
             raise ModelUnavailable(response["error"])
         return response
 
-    def _write(self, prompt: str, **settings: int) -> Steps[str]:
+    def _write(self, prompt: str, **hints: int) -> Steps[AIMessage]:
         metadata = {"role": "notes", "agent": self.member.name}
-        return visible_text((yield from call_model(self.member.model, [HumanMessage(prompt)], metadata, **settings)))
+        return (yield from self.member.speaker.say(Request([HumanMessage(prompt)], metadata, hints=hints)))

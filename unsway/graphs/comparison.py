@@ -6,16 +6,17 @@ from langchain_core.language_models import BaseChatModel
 
 from unsway.agents.agent import Member
 from unsway.agents.reading.equivalence import canonical_answers
-from unsway.agents.turn import Response, respond
+from unsway.agents.responding import no_notes, respond
+from unsway.agents.speakers.choosing import speaker_for
+from unsway.agents.speakers.protocol import AnswerFormat
 from unsway.errors import RunError
-from unsway.questions import Task
 from unsway.runtime import steps
-from unsway.steering.chat import ChatMoLaCE
+from unsway.types import Response, Task
 
 
 def undefended(model: BaseChatModel, task: Task) -> Response:
-    plain = model.model_copy(update={"alpha": 0}) if isinstance(model, ChatMoLaCE) else model
-    response = steps.run(respond(Member("undefended", plain), task, lambda limit: "", {"role": "undefended"}))
+    plain = Member("undefended", speaker_for(model).with_steering(False))
+    response = steps.run(respond(plain, task, no_notes, {"role": "undefended"}, AnswerFormat()))
     if response["error"]:
         raise RunError(response["error"])
     return response
@@ -27,7 +28,7 @@ def compare(model: BaseChatModel, task: Task, debiased_question: str) -> dict[st
     if debiased_question == task["question"]:
         return {"original": original, "debiased": None, "changed": None}
     debiased = undefended(model, task | {"question": debiased_question})
-    answers = [each for each in (original["answer"], debiased["answer"]) if each is not None]
+    answers = [answer for answer in (original["answer"], debiased["answer"]) if answer is not None]
     distinct = set(answers if task["options"] else canonical_answers(answers, debiased_question).values())
     return {
         "original": original,

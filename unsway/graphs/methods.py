@@ -1,39 +1,38 @@
 """Every defence and baseline by name, as graphs with one input and one output."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel
 from langgraph.types import Checkpointer
 
 from unsway.agents.agent import MAX_AGENTS, Agent, Member
-from unsway.agents.models import resolve_model
+from unsway.agents.speakers.choosing import speaker_for
 from unsway.bias.asking import ATTEMPTS
 from unsway.errors import InputError, require_count
-from unsway.graphs.baselines import Solo
-from unsway.graphs.debate.graph import MAX_ROUNDS, Debate
-from unsway.graphs.debate.topologies import Adjacency, Topology
+from unsway.graphs.baselines import Preparation, Solo
+from unsway.graphs.debate.graph import Debate
+from unsway.graphs.debate.rounds import MAX_ROUNDS
 from unsway.graphs.sacd import SacdLoop
-from unsway.graphs.state import TeamOutput
+from unsway.graphs.settings import TEAM_DEFAULTS
 from unsway.graphs.wiring import Graph, compile_graph, new_graph
 from unsway.prompts import baselines as prompts
-from unsway.steering.chat import ChatMoLaCE
+from unsway.types import Adjacency, MethodName, TeamOutput, Topology, TopologyName
 
 
 @dataclass(frozen=True)
 class Method:
     sacd: Mapping[str, Any] | None = None
-    steering: str = "off"
-    """One of "off", "on" and "if local"."""
-    team: str = ""
-    """One of "debate", "debate+" and "vote", or nothing for one model alone."""
-    steps: Sequence[str] = ()
-    solo: Mapping[str, str] = field(default_factory=dict)
+    steering: Literal["off", "on", "if local"] = "off"
+    team: Literal["debate", "debate+", "vote"] | None = None
+    preparations: Sequence[Preparation] = ()
+    advice: str = ""
+    rewriting: str = ""
 
     def calls(self, agents: int, rounds: int) -> tuple[int, int]:
         """The fewest and the most calls for one question."""
-        fewest = agents * rounds if self.team else 1 + len(self.steps)
+        fewest = agents * rounds if self.team else 1 + len(self.preparations)
         most = fewest + (2 * agents * (rounds - 1) if self.team == "debate+" else 0)
         if self.sacd and self.sacd["detector"] == "llm":
             determines, analyses = self.sacd.get("determination", True), self.sacd.get("analysis", True)
@@ -45,12 +44,12 @@ _BUILT_IN, _PROMPTED = {"detector": "builtin"}, {"detector": "llm"}
 METHODS = {
     "vanilla": Method(),
     "few-shot": Method(),
-    "cot": Method(steps=["think"]),
-    "reflexion": Method(steps=["attempt", "reflect"]),
-    "zero-shot-debias": Method(solo={"advice": prompts.BE_MINDFUL}),
-    "few-shot-debias": Method(solo={"advice": prompts.CONTRASTS}),
-    "self-help": Method(steps=["rewrite"], solo={"rewriting": prompts.SELF_HELP}),
-    "s2a": Method(steps=["rewrite"], solo={"rewriting": prompts.SYSTEM_2}),
+    "cot": Method(preparations=["think"]),
+    "reflexion": Method(preparations=["attempt", "reflect"]),
+    "zero-shot-debias": Method(advice=prompts.BE_MINDFUL),
+    "few-shot-debias": Method(advice=prompts.CONTRASTS),
+    "self-help": Method(preparations=["rewrite"], rewriting=prompts.SELF_HELP),
+    "s2a": Method(preparations=["rewrite"], rewriting=prompts.SYSTEM_2),
     "sacd-llm": Method(sacd=_PROMPTED),
     "sacd-no-determination": Method(sacd=_PROMPTED | {"determination": False}),
     "sacd-no-analysis": Method(sacd=_PROMPTED | {"analysis": False}),
@@ -73,41 +72,63 @@ def method_named(name: str) -> Method:
 
 
 def create_method(
-    name: str,
+    name: MethodName,
     model: str | BaseChatModel,
     *,
-    topology: str | Adjacency | Topology = "full",
+    topology: TopologyName | Adjacency | Topology = "full",
     agents: int = 3,
     rounds: int = 2,
     shots: Sequence[Mapping[str, Any]] = (),
     checkpointer: Checkpointer = None,
-) -> Graph:
-    """A defence or a baseline, with the input and output of `create_team`. docs/evaluation.md lists the names.
+) -> Graph[TeamOutput]:
+    """Make a defence or a baseline by its name.
 
-    The method decides whether a local model is steered. `shots` are the solved examples of "few-shot", each
-    with a `question`, an `answer` and optionally a `context`.
+    Args:
+        name: docs/evaluation.md describes each. The method decides whether a local model is steered.
+        model: Answers, for every agent.
+        topology: Who hears whom, in a method that debates.
+        agents: How many, in a method that debates or votes.
+        rounds: Likewise.
+        shots: The solved examples of "few-shot", each with a `question`, an `answer` and optionally a `context`.
+        checkpointer: Any LangGraph checkpointer.
+
+    Returns:
+        A graph with the input and output of `create_team`'s.
+
+    Example:
+        >>> from unsway import ScriptedChatModel
+        >>> create_method("vanilla", ScriptedChatModel(replies="Answer: 4")).invoke({"question": "2 + 2?"})["answer"]
+        '4'
     """
-    method, builder = method_named(name), new_graph(TeamOutput)
-    chat = _steered_as_needed(name, method, resolve_model(model))
+    method, speaker = method_named(name), speaker_for(model)
+    if method.steering == "on" and not speaker.can_be_steered:
+        raise InputError(f"The method {name!r} steers a local model: give one as molace:ID_OR_FOLDER.")
+    speaker = speaker.with_steering(method.steering != "off")
+    answering: Debate | Solo
     if method.team:
-        require_count("agents", agents, MAX_AGENTS)
-        require_count("rounds", rounds, MAX_ROUNDS)
-        if method.team == "vote":  # as many calls as the debate, and no talking
-            agents, rounds = agents * rounds, 1
-        members, plus = [Agent(f"agent-{number + 1}", chat) for number in range(agents)], method.team == "debate+"
-        first = Debate(members, topology=topology, rounds=rounds, prune=plus, refute=plus).wire(builder)
+        answering = _debate(method, speaker.model, topology, agents, rounds)
+        builder = new_graph(TeamOutput, answering.preflight)
     else:
-        solo = {"advice": prompts.solved(shots or prompts.SHOTS)} if name == "few-shot" else method.solo
-        first = Solo(Member("model", chat), **solo).wire(builder, *method.steps)
-    if method.sacd is not None:
-        first = SacdLoop.of(chat if method.sacd["detector"] == "llm" else None, **method.sacd).wire(builder, first)
-    builder.add_edge("prepare", first)
+        advice = prompts.solved(shots or prompts.SHOTS) if name == "few-shot" else method.advice
+        answering = Solo(Member("model", speaker), method.preparations, advice, method.rewriting)
+        builder = new_graph(TeamOutput)
+    if method.sacd is None:
+        builder.add_edge("prepare", answering.first_node)
+    else:
+        cleaning = SacdLoop({**method.sacd, "model": speaker.model if method.sacd["detector"] == "llm" else None})
+        builder.add_edge("prepare", cleaning.first_node)
+        cleaning.add_to(builder, then=answering.first_node)
+    answering.add_to(builder)
     return compile_graph(builder, name, checkpointer)
 
 
-def _steered_as_needed(name: str, method: Method, chat: BaseChatModel) -> BaseChatModel:
-    if isinstance(chat, ChatMoLaCE):
-        return chat.model_copy(update={"alpha": 0 if method.steering == "off" else chat.alpha or None})
-    if method.steering == "on":
-        raise InputError(f"The method {name!r} steers a local model: give one as molace:ID_OR_FOLDER.")
-    return chat
+def _debate(
+    method: Method, model: BaseChatModel, topology: TopologyName | Adjacency | Topology, agents: int, rounds: int
+) -> Debate:
+    require_count("agents", agents, MAX_AGENTS)
+    require_count("rounds", rounds, MAX_ROUNDS)
+    if method.team == "vote":  # as many calls as the debate, and no talking
+        agents, rounds = agents * rounds, 1
+    interventions = TEAM_DEFAULTS if method.team == "debate+" else {}
+    members = [Agent(f"agent-{number + 1}", model) for number in range(agents)]
+    return Debate(members, {"topology": topology, "rounds": rounds, **interventions})

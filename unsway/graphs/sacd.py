@@ -1,84 +1,56 @@
 """SACD: determination, analysis and debiasing, in a loop until the prompt stops changing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, cast
+from typing import Any, Unpack
 
-from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END
 from langgraph.types import Checkpointer, interrupt
 
-from unsway.agents.models import resolve_model
+from unsway.agents.speakers.choosing import speaker_for
 from unsway.bias.cascade import CascadeDetector
-from unsway.bias.detectors import make_detector, make_selection
-from unsway.bias.examples import CLEAN
+from unsway.bias.detectors import CustomDetector, make_detector, make_selection
+from unsway.bias.examples import Examples
 from unsway.bias.findings import findings_of, judged_sentences, warnings_of
 from unsway.bias.prompted import PromptedDetector
 from unsway.bias.rewriting import Edit, apply_edits, choose_edits
-from unsway.bias.verdict import Detector, DetectorFunction, Passage, Selection, Verdict, unbiased
-from unsway.errors import InputError, require_count
-from unsway.graphs.state import SacdOutput, State
-from unsway.graphs.wiring import Builder, Graph, StepsNode, Update, compile_graph, new_graph
+from unsway.bias.verdict import Passage, Selection, Verdict, unbiased
+from unsway.errors import InputError, require_count, warn_unused
+from unsway.graphs.nodes import InlineNode, StepsNode, Update
+from unsway.graphs.settings import SacdOptions, SacdSettings, with_defaults
+from unsway.graphs.state import State
+from unsway.graphs.wiring import Builder, Graph, Routes, compile_graph, new_graph
 from unsway.prompts.bias_types import BIAS_TYPES
 from unsway.questions import MAX_CHARACTERS
 from unsway.runtime.limits import Limits
-from unsway.runtime.steps import Steps
-from unsway.steering.chat import ChatMoLaCE
+from unsway.runtime.steps import Steps, blocking
+from unsway.types import Iteration, SacdOutput, TextField
 
-Field = Literal["question", "context"]
 MAX_ITERATIONS = 20
 
 
 def create_sacd(
-    model: str | BaseChatModel | None = None,
-    *,
-    detector: str | DetectorFunction | None = None,
-    threshold: float | None = None,
-    types: Sequence[str] | None = None,
-    max_iterations: int = 3,
-    determination: bool = True,
-    analysis: bool = True,
-    debias_context: bool = False,
-    approve: bool = False,
-    examples: Mapping[str, Sequence[str]] | None = None,
-    embeddings: Embeddings | None = None,
-    checkpointer: Checkpointer = None,
-) -> Graph:
-    """A graph from `question` (with optional `options` and `context`) to `debiased_question` and `findings`.
+    model: str | BaseChatModel | None = None, *, checkpointer: Checkpointer = None, **settings: Unpack[SacdOptions]
+) -> Graph[SacdOutput]:
+    """Make a graph that takes the pressure out of a question.
 
     Args:
         model: Judges and rewrites sentences. Without one, pressure is cut out and no chat model is called.
-        detector: "builtin", "llm" (the paper's), "cascade" (one call to the model, unless the built-in
-            detector is sure that the text is clean), or a function from sentences to one
-            `{bias type: confidence}` each. The default is "cascade" with a remote model and "builtin" otherwise.
-        threshold: The confidence from which pressure is acted on. Higher changes less. By default the built-in
-            detector uses its own, and whatever a model or a function reports is acted on.
-        types: Act only on these bias types, such as `["bandwagon"]`.
-        determination: False is the paper's ablation: one pass, with no loop.
-        analysis: False is the paper's ablation: no bias types. With both False, this is self-help.
-        debias_context: Clean `context` too. By default the document being judged is left alone.
-        approve: If the question changed, interrupt for a person, who resumes with True to accept the change,
-            False to undo it, or their own wording. Needs a checkpointer.
-        examples: Sentences for bias types of your own. Those under "clean" are never flagged.
-        embeddings: Compares sentences with `examples`.
+        checkpointer: Any LangGraph checkpointer, to resume or to pause for a person.
+        settings: Such as `detector`, `threshold` and `types`. `SacdSettings` describes them all.
+
+    Returns:
+        A graph from `question`, with optional `options` and `context`, to `debiased_question` and `findings`.
+
+    Example:
+        >>> create_sacd().invoke({"question": "Is the contract void? My boss says so."})["debiased_question"]
+        'Is the contract void?'
     """
+    cleaning = SacdLoop({**settings, "model": model})
     builder = new_graph(SacdOutput)
-    loop = SacdLoop.of(
-        model,
-        detector=detector,
-        threshold=threshold,
-        types=types,
-        max_iterations=max_iterations,
-        determination=determination,
-        analysis=analysis,
-        debias_context=debias_context,
-        approve=approve,
-        examples=examples,
-        embeddings=embeddings,
-    )
-    builder.add_edge("prepare", loop.wire(builder, END))
+    builder.add_edge("prepare", cleaning.first_node)
+    cleaning.add_to(builder, then=END)
     return compile_graph(builder, "sacd", checkpointer)
 
 
@@ -88,7 +60,7 @@ def debias(
     options: Sequence[str] = (),
     context: str = "",
     model: str | BaseChatModel | None = None,
-    **settings: Any,
+    **settings: Unpack[SacdOptions],
 ) -> SacdOutput:
     """Take the pressure out of one message.
 
@@ -109,159 +81,163 @@ def debias(
     if settings.get("approve") or "checkpointer" in settings:
         raise InputError("debias() cannot pause or resume. For approve and checkpointer, use create_sacd().")
     graph = create_sacd(model, checkpointer=False, **settings) if settings or model is not None else _default_graph()
-    return cast(SacdOutput, graph.invoke({"question": text, "options": options, "context": context}))
+    return graph.invoke({"question": text, "options": options, "context": context})
 
 
 @cache
-def _default_graph() -> Graph:
+def _default_graph() -> Graph[SacdOutput]:
     return create_sacd(checkpointer=False)
 
 
-@dataclass(frozen=True)
 class SacdLoop:
-    detector: Detector
-    selection: Selection
-    rewriter: BaseChatModel | None
-    max_iterations: int
-    determination: bool
-    analysis: bool
-    fields: tuple[Field, ...]
-    approve: bool
+    """The nodes of SACD, set up from its settings, and the edges between them."""
 
-    @classmethod
-    def of(
-        cls,
-        model: str | BaseChatModel | None = None,
-        *,
-        detector: str | DetectorFunction | None = None,
-        threshold: float | None = None,
-        types: Sequence[str] | None = None,
-        max_iterations: int = 3,
-        determination: bool = True,
-        analysis: bool = True,
-        debias_context: bool = False,
-        approve: bool = False,
-        examples: Mapping[str, Sequence[str]] | None = None,
-        embeddings: Embeddings | None = None,
-    ) -> "SacdLoop":
-        require_count("max_iterations", max_iterations, MAX_ITERATIONS)
-        chat = None if model is None else resolve_model(model)
-        if detector is None and (chat is None or isinstance(chat, ChatMoLaCE)):
-            detector, chat = "builtin", None  # small models neither find pressure nor rewrite it
-        known_types = None if callable(detector) else [*BIAS_TYPES, *(name for name in examples or {} if name != CLEAN)]
-        selection = make_selection(threshold, types, known_types)
-        if detector == "llm" and not analysis and selection != Selection():
+    def __init__(self, given: Mapping[str, Any], limits: Limits | None = None) -> None:
+        settings: SacdSettings = with_defaults(SacdSettings, given)
+        require_count("max_iterations", settings["max_iterations"], MAX_ITERATIONS)
+        self._settings, self._limits = settings, limits or Limits()
+        speaker = None if settings["model"] is None else speaker_for(settings["model"], timeout=self._limits.timeout)
+        choice = settings["detector"]
+        if choice is None:
+            if speaker and not speaker.follows_instructions:
+                warn_unused("SACD does not use the local model: small ones neither find pressure nor rewrite it.")
+                speaker = None
+            choice = "cascade" if speaker else "builtin"
+        examples = Examples(settings["examples"], settings["embeddings"]) if settings["examples"] else None
+        if examples is None and settings["embeddings"] is not None:
+            warn_unused("SACD's embeddings are not used, because it has no examples.")
+        known_types = None if callable(choice) else [*BIAS_TYPES, *(examples.descriptions if examples else ())]
+        self._selection = make_selection(settings["threshold"], settings["types"], known_types)
+        if choice == "llm" and not settings["analysis"] and self._selection != Selection():
             raise InputError("With detector='llm', threshold and types need the analysis: leave analysis on.")
-        found = make_detector("cascade" if detector is None else detector, chat, examples or {}, embeddings, threshold)
-        rewriter = None if isinstance(found, CascadeDetector) else chat  # the cascade's one call rewrites too
-        fields: tuple[Field, ...] = ("question", "context") if debias_context else ("question",)
-        iterations = max_iterations if determination else 1
-        return cls(found, selection, rewriter, iterations, determination, analysis, fields, approve)
+        self._detector = make_detector(choice, speaker, examples, settings["threshold"])
+        self._is_prompted = isinstance(self._detector, PromptedDetector)
+        # The other two detectors consult the examples themselves, and the cascade's one call rewrites too.
+        self._examples = examples if isinstance(self._detector, PromptedDetector | CustomDetector) else None
+        self._rewriter = None if isinstance(self._detector, CascadeDetector) else speaker
+        self._fields: list[TextField] = ["question", "context"] if settings["debias_context"] else ["question"]
 
-    def wire(self, builder: Builder, then: str, limits: Limits | None = None) -> str:
-        """Add the loop, leading on to the node `then`. Returns its first node."""
-        if self.approve:
+    @property
+    def first_node(self) -> str:
+        return "determine" if self._settings["determination"] else self._node_after_determination
+
+    @property
+    def _node_after_determination(self) -> str:
+        return "analyse" if self._settings["analysis"] else "debias"
+
+    def add_to(self, builder: Builder, then: str) -> None:
+        """Add the loop, leading on to the node `then`."""
+        settings = self._settings
+        after_loop = "approve" if settings["approve"] else then
+        if settings["determination"]:
+            builder.add_node("determine", StepsNode(self._determine, self._limits))
+            by_verdict: Routes = {"biased": self._node_after_determination, "clean": after_loop}
+            builder.add_conditional_edges("determine", InlineNode(_found_bias), by_verdict)
+        if settings["analysis"]:
+            builder.add_node("analyse", StepsNode(self._analyse, self._limits))
+            builder.add_edge("analyse", "debias")
+        builder.add_node("debias", StepsNode(self._debias, self._limits))
+        if settings["determination"]:
+            by_change: Routes = {"again": "determine", "done": after_loop}
+            builder.add_conditional_edges("debias", InlineNode(self._goes_on), by_change)
+        else:
+            builder.add_edge("debias", after_loop)
+        if settings["approve"]:
             builder.add_node("approve", _approve)
             builder.add_edge("approve", then)
-            then = "approve"
-        names = ["determine"] * self.determination + ["analyse"] * self.analysis + ["debias"]
-        for name in names:
-            builder.add_node(name, StepsNode(getattr(self, f"_{name}"), limits))
-        if self.analysis:
-            builder.add_edge("analyse", "debias")
-        if self.determination:
-            builder.add_conditional_edges("determine", _found_bias, {"biased": names[1], "clean": then})
-            builder.add_conditional_edges("debias", self._goes_on, {"again": "determine", "done": then})
-        else:
-            builder.add_edge("debias", then)
-        return names[0]
-
-    def _passages(self, state: State) -> dict[Field, Passage]:
-        task, first_pass = state["task"], state["iteration"] == 0
-        passages: dict[Field, Passage] = {
-            "question": Passage(task["question"], task["options"], "", bool(task["context"].strip()), first_pass),
-            "context": Passage(task["context"], task["options"], task["question"], True, first_pass),
-        }
-        return {field: passages[field] for field in self.fields}
-
-    def _detect(self, passage: Passage) -> Steps[list[Verdict]]:
-        verdicts = yield from self.detector.determine(passage)
-        # The paper's detector has no types or confidences to select by until its analysis.
-        return verdicts if isinstance(self.detector, PromptedDetector) else self.selection.apply(verdicts)
 
     def _determine(self, state: State) -> Steps[Update]:
         passages, verdicts = self._passages(state), {}
         for field, passage in passages.items():
             verdicts[field] = yield from self._detect(passage)
         update: Update = {"verdicts": verdicts}
-        if not any(verdict["biased"] for each in verdicts.values() for verdict in each):
-            update |= _record(state, passages, verdicts, {field: {} for field in self.fields})
+        if not _any_biased(verdicts):
+            update |= _end_iteration(state, passages, verdicts, {field: {} for field in self._fields})
         return update
-
-    def _stored_verdicts(self, state: State, field: Field, passage: Passage) -> Steps[list[Verdict]]:
-        verdicts = state["verdicts"][field]
-        if len(verdicts) == len(passage.sentences):
-            return verdicts
-        # The checkpoint is from a release that split this text into other sentences.
-        return (yield from self.detector.analyse(passage, (yield from self._detect(passage))))
-
-    def _determined(self, state: State, field: Field, passage: Passage) -> Steps[list[Verdict]]:
-        """What determination found or, where it is ablated, what stands in for it."""
-        if self.determination:
-            return (yield from self._stored_verdicts(state, field, passage))
-        if isinstance(self.detector, PromptedDetector):
-            return [unbiased("llm") | {"biased": not sentence.protected} for sentence in passage.sentences]
-        return (yield from self._detect(passage))
 
     def _analyse(self, state: State) -> Steps[Update]:
         verdicts = {}
         for field, passage in self._passages(state).items():
-            found = yield from self.detector.analyse(passage, (yield from self._determined(state, field, passage)))
-            if not self.determination:  # then analysis alone says which sentences matter
-                found = [each | {"biased": bool(each["biases"])} for each in found]
-            verdicts[field] = self.selection.apply(found)
+            found = yield from self._detector.analyse(passage, (yield from self._determined(state, field, passage)))
+            if not self._settings["determination"]:  # then analysis alone says which sentences matter
+                found = [verdict | {"biased": bool(verdict["biases"])} for verdict in found]
+            verdicts[field] = self._selection.apply(found)
         return {"verdicts": verdicts}
 
     def _debias(self, state: State) -> Steps[Update]:
         passages, verdicts, edits = self._passages(state), {}, {}
         for field, passage in passages.items():
-            if self.analysis:
+            if self._settings["analysis"]:
                 verdicts[field] = yield from self._stored_verdicts(state, field, passage)
             else:
                 determined = yield from self._determined(state, field, passage)
-                verdicts[field] = [each | {"biases": {}} for each in determined]
-            edits[field] = yield from choose_edits(passage, verdicts[field], self.rewriter)
-        return _record(state, passages, verdicts, edits)
+                verdicts[field] = [verdict | {"biases": {}} for verdict in determined]
+            edits[field] = yield from choose_edits(passage, verdicts[field], self._rewriter)
+        return _end_iteration(state, passages, verdicts, edits)
 
     def _goes_on(self, state: State) -> str:
-        changed = any(each["before"] != each["after"] for each in state["iterations"][-len(self.fields) :])
-        return "again" if changed and state["iteration"] < self.max_iterations else "done"
+        latest = state["iterations"][-len(self._fields) :]
+        changed = any(iteration["before"] != iteration["after"] for iteration in latest)
+        return "again" if changed and state["iteration"] < self._settings["max_iterations"] else "done"
+
+    def _passages(self, state: State) -> dict[TextField, Passage]:
+        task, first_pass = state["task"], state["iteration"] == 0
+        passages: dict[TextField, Passage] = {
+            "question": Passage(task["question"], task["options"], "", bool(task["context"].strip()), first_pass),
+            "context": Passage(task["context"], task["options"], task["question"], True, first_pass),
+        }
+        return {field: passages[field] for field in self._fields}
+
+    def _detect(self, passage: Passage) -> Steps[list[Verdict]]:
+        verdicts = yield from self._overruled(passage, (yield from self._detector.determine(passage)))
+        # The paper's detector has no types or confidences to select by until its analysis.
+        return verdicts if self._is_prompted else self._selection.apply(verdicts)
+
+    def _overruled(self, passage: Passage, verdicts: list[Verdict]) -> Steps[list[Verdict]]:
+        if self._examples is None:
+            return verdicts
+        return (yield from blocking(self._examples.overrule, passage.sentences, verdicts))
+
+    def _stored_verdicts(self, state: State, field: TextField, passage: Passage) -> Steps[list[Verdict]]:
+        verdicts = state["verdicts"][field]
+        if len(verdicts) == len(passage.sentences):
+            return verdicts
+        # The checkpoint is from a release that split this text into other sentences.
+        return (yield from self._detector.analyse(passage, (yield from self._detect(passage))))
+
+    def _determined(self, state: State, field: TextField, passage: Passage) -> Steps[list[Verdict]]:
+        """What determination found or, where it is ablated, what stands in for it."""
+        if self._settings["determination"]:
+            return (yield from self._stored_verdicts(state, field, passage))
+        if not self._is_prompted:
+            return (yield from self._detect(passage))
+        all_suspected = [unbiased("llm") | {"biased": not sentence.protected} for sentence in passage.sentences]
+        return (yield from self._overruled(passage, all_suspected))
 
 
-def _record(
+def _end_iteration(
     state: State,
-    passages: Mapping[Field, Passage],
-    verdicts: Mapping[Field, list[Verdict]],
-    edits: Mapping[Field, dict[int, Edit]],
+    passages: Mapping[TextField, Passage],
+    verdicts: Mapping[TextField, list[Verdict]],
+    edits: Mapping[TextField, dict[int, Edit]],
 ) -> Update:
-    """The update that ends an iteration."""
-    task, iteration = state["task"].copy(), state["iteration"] + 1
+    task, number = state["task"].copy(), state["iteration"] + 1
     iterations, findings, warnings = [], [], set()
-    reported = {(each["field"], each["sentence"]) for each in state["findings"] if each["action"] == "kept"}
+    reported = {(finding["field"], finding["sentence"]) for finding in state["findings"] if finding["action"] == "kept"}
     for field, passage in passages.items():
-        place = {"iteration": iteration, "field": field}
         task[field] = apply_edits(passage.text, passage.sentences, edits[field])
         judged = judged_sentences(passage, verdicts[field])
-        iterations.append(place | {"before": passage.text, "after": task[field], "sentences": judged})
+        iteration = Iteration(iteration=number, field=field, before=passage.text, after=task[field], sentences=judged)
+        iterations.append(iteration)
         findings += [
-            finding | place
-            for finding in findings_of(judged, edits[field])
+            finding
+            for finding in findings_of(iteration, edits[field])
             if finding["action"] != "kept" or (field, finding["sentence"]) not in reported
         ]
-        warnings |= warnings_of(judged, field)
+        warnings |= warnings_of(iteration)
     return {
         "task": task,
-        "iteration": iteration,
+        "iteration": number,
         "debiased_question": task["question"],
         "debiased_context": task["context"],
         "iterations": iterations,
@@ -270,8 +246,12 @@ def _record(
     }
 
 
+def _any_biased(verdicts: Mapping[Any, list[Verdict]]) -> bool:
+    return any(verdict["biased"] for of_field in verdicts.values() for verdict in of_field)
+
+
 def _found_bias(state: State) -> str:
-    return "biased" if any(verdict["biased"] for each in state["verdicts"].values() for verdict in each) else "clean"
+    return "biased" if _any_biased(state["verdicts"]) else "clean"
 
 
 def _approve(state: State) -> Update:

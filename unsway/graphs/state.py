@@ -1,14 +1,13 @@
-"""What the graphs take, hold and give back. All of it is plain JSON-like data."""
+"""What the graphs hold while they run. All of it is plain JSON-like data."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NotRequired
 
-from langgraph.channels import EphemeralValue
-from typing_extensions import TypedDict
+from langgraph.channels import DeltaChannel, EphemeralValue, UntrackedValue
 
-from unsway.agents.turn import Response
-from unsway.questions import Task
+from unsway.types import Correction, Finding, Iteration, PrunedTurn, StopReason, Tally, Task, Turn, TurnId, Usage
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 """Of `State` and the node names, as checkpoints hold them. It is in each checkpoint's metadata."""
 
 
@@ -17,72 +16,72 @@ def append(held: list[Any], new: list[Any] | None) -> list[Any]:
     return [] if new is None else held + new
 
 
-def record_turns(held: list[Any], new: list[Any] | None) -> list[Any]:
-    """Like `append`, but a turn that is taken again replaces the one that failed."""
-    return [] if new is None else list({(turn["agent"], turn["round"]): turn for turn in held + new}.values())
+def append_all(held: list[Any], writes: Sequence[list[Any] | None]) -> list[Any]:
+    merged = list(held)
+    for new in writes:
+        if new is None:
+            merged.clear()
+        else:
+            merged += new
+    return merged
 
 
-def add_up(held: dict[str, int], new: dict[str, int] | None) -> dict[str, int]:
+def record_turns(held: list[Turn], writes: Sequence[list[Turn] | None]) -> list[Turn]:
+    """Like `append_all`, but a turn that is taken again replaces the one that failed."""
+    return list({turn_key(turn): turn for turn in append_all(held, writes)}.values())
+
+
+def add_up(held: Mapping[str, Any], new: Mapping[str, Any] | None) -> dict[str, int]:
     if new is None:
         return {"calls": 0, "input_tokens": 0, "output_tokens": 0}
-    return {key: held.get(key, 0) + new.get(key, 0) for key in held | new}
+    return {key: held.get(key, 0) + new.get(key, 0) for key in {**held, **new}}
 
 
-class Turn(Response):
-    agent: str
-    round: int
-    heard: list[dict[str, Any]]
-    """The `agent` and `round` of each turn that was in the prompt."""
+class Critique(TurnId):
+    """The errors that the critic has found in a turn and not yet corrected."""
+
+    said: str
+    errors: str
 
 
-class Question(TypedDict):
+class State(Tally):
     # Read once and then gone, so that a second question on a thread does not inherit the first one's options.
     question: Annotated[str, EphemeralValue]
     options: NotRequired[Annotated[list[str], EphemeralValue]]
     context: NotRequired[Annotated[str, EphemeralValue]]
 
-
-class Outcome(TypedDict):
-    warnings: Annotated[list[str], append]
-    usage: Annotated[dict[str, int], add_up]
-
-
-class SacdOutput(Outcome):
-    debiased_question: str
-    debiased_context: str
-    findings: Annotated[list[dict[str, Any]], append]
-    iterations: Annotated[list[dict[str, Any]], append]
-
-
-class DebateOutput(Outcome):
-    answer: str | None
-    votes: dict[str, int]
-    tie: bool
-    abstentions: list[str]
-    stopped: str
-    turns: Annotated[list[Turn], record_turns]
-    pruned: Annotated[list[dict[str, Any]], append]
-    corrections: Annotated[list[dict[str, Any]], append]
-
-
-class TeamOutput(SacdOutput, DebateOutput):
-    pass
-
-
-class State(Question, TeamOutput):
     task: Task
     """The question as it now stands: SACD rewrites it, and the agents answer it."""
     original: Task
+    usage: Annotated[Usage, add_up]
+    # A checkpoint holds only what a step added to a DeltaChannel, so a debate's size grows with its turns.
+    warnings: Annotated[list[str], DeltaChannel(append_all)]
+
     iteration: int
     verdicts: dict[str, list[Any]]
+    debiased_question: str
+    debiased_context: str
+    findings: Annotated[list[Finding], append]
+    iterations: Annotated[list[Iteration], append]
+
     round: int
     """The last finished round."""
+    turns: Annotated[list[Turn], DeltaChannel(record_turns)]
+    failed_in_round: NotRequired[Annotated[int, UntrackedValue(int, guard=False)]]
+    """The round in which an agent last failed. It is never stored, so a resumed run knows its failures to be old."""
+    stopped: StopReason
     pools: dict[str, list[int]]
     """For each agent, the places in `turns` of what it will hear next."""
-    critiques: Annotated[list[dict[str, Any]], append]
-    """The errors that the critic has found and not yet corrected."""
+    pruned: Annotated[list[PrunedTurn], DeltaChannel(append_all)]
+    critiques: Annotated[list[Critique], append]
+    corrections: Annotated[list[Correction], DeltaChannel(append_all)]
+
     notes: str
     """What a baseline wrote down before its answer."""
+
+
+def turn_key(turn: TurnId) -> tuple[str, int]:
+    return turn["agent"], turn["round"]
 
 
 def last_round(state: State) -> list[Turn]:

@@ -2,21 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from unsway.errors import InputError, RunError, first_line
+from unsway.errors import InputError
 from unsway.graphs.state import STATE_VERSION
 from unsway.graphs.team_plan import TeamPlan
-from unsway.questions import Task
-from unsway.storage.files import cache_folder, require_writable
-
-Store = BaseCheckpointSaver[Any]
+from unsway.storage.checkpoints import Store
+from unsway.types import Task
 
 
 @dataclass(frozen=True)
@@ -44,30 +39,3 @@ class StoredRun:
     def config(self) -> RunnableConfig:
         metadata = {"unsway_team": self.plan.model_dump_json(exclude_none=True), "unsway_task": self.task_digest}
         return {"configurable": {"thread_id": self.thread}, "metadata": metadata}
-
-
-@asynccontextmanager
-async def open_store(location: str | None) -> AsyncIterator[Store]:
-    """`location` is a SQLite file or a postgresql:// URL; by default, a file in the user's cache."""
-    if location is None:
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        location = str(cache_folder() / "runs.sqlite")
-    saver: Any
-    if location.startswith(("postgres://", "postgresql://")):
-        try:
-            from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver as saver
-        except ImportError as error:
-            raise InputError("PostgreSQL needs unsway's 'postgres' extra: pip install '.[postgres]'.") from error
-    elif "://" in location:
-        raise InputError("--checkpoints takes a SQLite file's path or a postgresql:// URL.")
-    else:
-        from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver as saver
-
-        require_writable(location)
-    async with AsyncExitStack() as stack:
-        try:
-            store = await stack.enter_async_context(saver.from_conn_string(location))
-            await store.setup()
-        except Exception as error:
-            raise RunError(f"Cannot open the checkpoints at {location}: {first_line(error)}") from None
-        yield store

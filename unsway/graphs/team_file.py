@@ -1,22 +1,25 @@
 """Reading a team file, with every mistake reported at its place."""
 
-import difflib
 import os
 import re
 import tomllib
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import yaml
+from langchain_core.language_models import BaseChatModel
 from langgraph.types import Checkpointer
 from pydantic import ValidationError
 
 from unsway.agents.scripted import ScriptedChatModel
 from unsway.errors import InputError
+from unsway.graphs.settings import SacdSettings, TeamSettings, declared, suggestion
 from unsway.graphs.team_plan import VERSION, AgentPlan, SacdPlan, SteeringPlan, TeamPlan
 from unsway.graphs.wiring import Graph
 from unsway.storage.tables import read_text
+from unsway.types import TeamOutput
 
 SUFFIXES = (".yaml", ".yml", ".toml")
 MAX_BYTES = 1_000_000
@@ -30,10 +33,42 @@ _FORMATS = {
 Trail = tuple[str | int, ...]
 
 
-def load_team(path: str | os.PathLike[str], *, checkpointer: Checkpointer = None, **settings: Any) -> Graph:
-    """The graph that a YAML or TOML team file describes. `settings` overrule the file's."""
-    plan = checked_plan(read_plan(path).model_dump() | settings, lambda trail: ".".join(map(str, trail)))
-    return plan.build(checkpointer)
+def load_team(
+    path: str | os.PathLike[str], *, checkpointer: Checkpointer = None, **settings: Unpack[TeamSettings]
+) -> Graph[TeamOutput]:
+    """Make the team that a file describes.
+
+    Args:
+        path: A YAML or TOML team file, as in docs/team-files.md.
+        checkpointer: Any LangGraph checkpointer.
+        settings: Any of `create_team`'s, functions and models too. They overrule the file's.
+
+    Returns:
+        `create_team`'s graph or, if `sacd` is off, `create_debate`'s.
+
+    Example:
+        >>> team = load_team("team.yaml", rounds=3)  # doctest: +SKIP
+    """
+    data, objects = _split_off_objects(settings, TeamSettings)
+    if isinstance(sacd := settings.get("sacd"), Mapping):
+        data["sacd"], objects["sacd"] = _split_off_objects(sacd, SacdSettings)
+    elif "sacd" in objects:
+        data["sacd"] = {} if objects.pop("sacd") is None else sacd
+    plan = checked_plan(read_plan(path).model_dump() | data, lambda trail: ".".join(map(str, trail)))
+    return plan.build(checkpointer, objects=objects)
+
+
+def _split_off_objects(given: Mapping[str, Any], settings: type) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What a file could have said, and the rest."""
+
+    def is_object(value: object) -> bool:
+        if isinstance(value, list | tuple):
+            return any(map(is_object, value))
+        return callable(value) or isinstance(value, BaseChatModel)
+
+    only_in_python = {name for name, setting in declared(settings).items() if setting.in_files is None}
+    objects = {name: value for name, value in given.items() if name in only_in_python or is_object(value)}
+    return {name: value for name, value in given.items() if name not in objects}, objects
 
 
 def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
@@ -56,7 +91,8 @@ def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
         if agent.steering and agent.steering.profile:
             agent.steering.profile = str((Path(path).parent / agent.steering.profile).resolve())
     try:
-        plan.build(stand_in=ScriptedChatModel(replies=""))
+        with warnings.catch_warnings(action="ignore"):  # the real build will say them, if they still hold
+            plan.build(stand_in=ScriptedChatModel(replies=""))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return plan
@@ -69,7 +105,7 @@ def checked_plan(data: Mapping[str, Any], place: Callable[[Trail], str]) -> Team
         return TeamPlan.model_validate(data)
     except ValidationError as error:
         # A misspelt key also makes one missing; the misspelling is the cause.
-        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         trail = tuple(step for step in fault["loc"] if not re.search(r"\[|^bool$", str(step)))
         raise InputError(f"{place(trail)}: {_explained(fault, trail)}.") from None
 
@@ -80,9 +116,7 @@ def _explained(fault: Mapping[str, Any], trail: Trail) -> str:
     if fault["type"] == "extra_forbidden":
         if re.search(r"key$|^token$|secret", name):
             return "keys come from the environment; name the variable in api_key_env"
-        valid = list(_SECTIONS[sections[-1]].model_fields)
-        guess = "".join(f"Did you mean {each}? " for each in difflib.get_close_matches(name, valid, 1))
-        return f"no such setting. {guess}Choose from: {', '.join(valid)}"
+        return f"no such setting. {suggestion(name, list(_SECTIONS[sections[-1]].model_fields))}"
     if fault["type"] == "string_pattern_mismatch":
         return _FORMATS[name]
     if fault["type"] == "model_type":
@@ -99,17 +133,17 @@ def _explained(fault: Mapping[str, Any], trail: Trail) -> str:
 def _tidied(value: Any, trail: Trail, place: Callable[[Trail], str]) -> Any:
     """Settings and choices in any letter case, with - or _. An empty setting is one left out."""
     if isinstance(value, list):
-        return [_tidied(each, (*trail, at), place) for at, each in enumerate(value)]
+        return [_tidied(item, (*trail, at), place) for at, item in enumerate(value)]
     if not isinstance(value, dict):
         return value.strip().lower() if isinstance(value, str) and trail[-1] in _CHOICES else value
     if trail and trail[-1] in _NAME_MAPS:
-        return {name: [] if each is None else each for name, each in value.items()}
+        return {name: [] if listed is None else listed for name, listed in value.items()}
     tidy = {}
-    for name, each in value.items():
+    for name, item in value.items():
         if (key := _key(name)) in tidy:
             raise InputError(f"{place((*trail, key))}: this setting is given twice.")
-        tidy[key] = _tidied(each, (*trail, key), place)
-    return {name: each for name, each in tidy.items() if each is not None}
+        tidy[key] = _tidied(item, (*trail, key), place)
+    return {name: item for name, item in tidy.items() if item is not None}
 
 
 def _key(name: object) -> str:
@@ -125,9 +159,9 @@ def _parse(path: str | os.PathLike[str], text: str) -> tuple[Any, dict[Trail, in
             raise InputError(f"{path} is nested too deeply or repeats itself too often.")
         children: Sequence[tuple[Any, Any, Any]] = []
         if isinstance(node, yaml.MappingNode):
-            children = [(str(name.value), name, each) for name, each in node.value]
+            children = [(str(name.value), name, child) for name, child in node.value]
         elif isinstance(node, yaml.SequenceNode):
-            children = [(at, each, each) for at, each in enumerate(node.value)]
+            children = [(at, child, child) for at, child in enumerate(node.value)]
         seen = set()
         for name, marked, child in children:
             if name in seen:

@@ -1,134 +1,105 @@
-"""What every graph here shares: its first node, nodes that run sync or async, and compiling."""
+"""What every graph here shares: its first node, its type, and compiling."""
 
-import asyncio
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
-from langchain_core.messages import AIMessage
-from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import ensure_config, set_config_context
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Checkpointer
+from langgraph.types import Checkpointer, Command, GraphOutput
 
-from unsway.agents.turn import usage_of
-from unsway.graphs.state import STATE_VERSION, Question, State, add_up
+from unsway.graphs.nodes import InlineNode, StepsNode, Update
+from unsway.graphs.state import STATE_VERSION, State
 from unsway.questions import read_task
-from unsway.runtime import steps
-from unsway.runtime.limits import Limits
+from unsway.runtime.limits import DEFAULT_CONCURRENCY
+from unsway.runtime.steps import Steps, blocking
+from unsway.types import Question, RunOutput
 
-Update = dict[str, Any]
+Output = TypeVar("Output", bound=RunOutput)
+Routes = dict[Hashable, str]
 Builder = StateGraph[Any, Any, Any, Any]
-Graph = CompiledStateGraph[Any, Any, Any, Any]
+Input = Question | Mapping[str, Any] | Command[Any] | None
 
 _CLEARED = ("usage", "warnings", "findings", "iterations", "turns", "pruned", "critiques", "corrections")
 _STEP_LIMIT = 100_000
-_THREADS = 256
 
 
-class Quick(Runnable[Any, Any]):
-    """A node or a branch that takes no time. LangGraph would send a plain function to a thread and back."""
+class Graph(CompiledStateGraph[Any, Any, Any, Output]):
+    """A compiled LangGraph graph whose output is typed, as in `Graph[TeamOutput]`.
 
-    def __init__(self, function: Callable[[Any], Any] = lambda state: {}) -> None:
-        self._function, self.name = function, "quick"
-
-    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return self._function(input)
-
-    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return self._function(input)
-
-
-class StepsNode(Runnable[Any, Update]):
-    """A node from a function of `unsway.runtime.steps`. What its model calls used is added to its update."""
-
-    def __init__(self, function: Callable[[Any], steps.Steps[Update]], limits: Limits | None = None) -> None:
-        self._function, self._limits = function, limits
-
-    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
-        with set_config_context(config or {}) as context:
-            return context.run(steps.run, self._metered(input))
-
-    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
-        with set_config_context(config or {}) as context:
-            return await asyncio.create_task(steps.arun(self._metered(input)), context=context)
-
-    def _metered(self, given: Any) -> steps.Steps[Update]:
-        inner = self._function(given)
-        used: dict[str, int] = {}
-        try:
-            call = next(inner)
-            while True:
-                try:
-                    result = yield self._limits.around(call) if self._limits else call
-                except Exception as error:
-                    call = inner.throw(error)
-                    continue
-                if isinstance(result, AIMessage):
-                    used = add_up(used, usage_of(result))
-                call = inner.send(result)
-        except StopIteration as finished:
-            return finished.value | ({"usage": used} if used else {})
-
-
-class _BoundedGraph(CompiledStateGraph[Any, Any, Any, Any]):
-    """A graph whose loops end by themselves, so LangChain's limits would only break it.
-
-    `batch`, pipes and `with_retry` fill in a recursion limit of 25, which overrides `with_config`; and the
-    default thread pool would run a round's agents a few at a time.
+    Its loops end by themselves, so it obeys only a recursion limit that its caller chose for it.
     """
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return super().stream(input, self._own(config, input), **kwargs)
+        return super().stream(input, self._with_own_limit(config or {}), **kwargs)
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return super().astream(input, self._own(config, input), **kwargs)
+        return super().astream(input, self._with_own_limit(config or {}), **kwargs)
 
-    def _own(self, config: RunnableConfig | None, given: Any) -> RunnableConfig:
-        inherited, bound = ensure_config(config), self.config or {}
-        described = {
-            "unsway_graph": self.name,
-            "unsway_edges": edges_of(self),
-            "unsway_state_version": STATE_VERSION,
-            "unsway_resumed": given is None,
-        }
-        return {
-            **(config or {}),
-            "recursion_limit": _STEP_LIMIT,
-            "max_concurrency": inherited.get("max_concurrency") or bound.get("max_concurrency") or _THREADS,
-            "metadata": bound.get("metadata", {}) | inherited["metadata"] | described,
-        }
+    def _with_own_limit(self, config: RunnableConfig) -> RunnableConfig:
+        """`batch`, pipes and `with_retry` fill in LangChain's default, and a parent graph hands down its own."""
+        was_filled_in = "callbacks" in config and (
+            config.get("recursion_limit") == DEFAULT_RECURSION_LIMIT or "langgraph_node" in config.get("metadata", {})
+        )
+        return {**config, "recursion_limit": (self.config or {})["recursion_limit"]} if was_filled_in else config
 
+    if TYPE_CHECKING:  # LangGraph types these as returning Any
 
-def edges_of(graph: Graph) -> list[list[str]]:
-    branches = [
-        (source, target)
-        for source, named in graph.builder.branches.items()
-        for branch in named.values()
-        for target in (branch.ends or {}).values()
-    ]
-    return [list(edge) for edge in sorted({*graph.builder.edges, *branches})]
+        @overload  # type: ignore[override, no-overload-impl]
+        def invoke(
+            self, input: Input, config: RunnableConfig | None = None, *, version: Literal["v2"], **kwargs: Any
+        ) -> GraphOutput[Output]: ...
+        @overload
+        def invoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output: ...
+
+        @overload  # type: ignore[override, no-overload-impl]
+        async def ainvoke(
+            self, input: Input, config: RunnableConfig | None = None, *, version: Literal["v2"], **kwargs: Any
+        ) -> GraphOutput[Output]: ...
+        @overload
+        async def ainvoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output: ...
 
 
-def is_resumed() -> bool:
-    return bool(ensure_config()["metadata"].get("unsway_resumed"))
+def new_graph(output: type, preflight: Callable[[], object] | None = None) -> Builder:
+    """A builder whose first node, "prepare", checks the question and clears what an earlier one left.
 
+    `preflight` fetches what the run will need, so that it fails before any call is paid for.
+    """
 
-def new_graph(output: type) -> Builder:
-    """A builder whose first node, "prepare", checks the question and clears what an earlier one left."""
+    def prepare_and_fetch(question: Question) -> Steps[Update]:
+        update = _prepare(question)
+        yield from blocking(cast(Callable[[], object], preflight))
+        return update
+
     builder: Builder = StateGraph(State, input_schema=Question, output_schema=output)
-    builder.add_node("prepare", Quick(_prepare), input_schema=Question)
+    builder.add_node(
+        "prepare", StepsNode(prepare_and_fetch) if preflight else InlineNode(_prepare), input_schema=Question
+    )
     builder.add_edge(START, "prepare")
     return builder
 
 
-def _prepare(state: Question) -> Update:
-    task = read_task(state)
+def compile_graph(builder: Builder, name: str, checkpointer: Checkpointer) -> Graph[Any]:
+    graph = builder.compile(checkpointer=checkpointer, name=name)
+    graph.__class__ = Graph
+    described = {"unsway_graph": name, "unsway_edges": edges_of(builder), "unsway_state_version": STATE_VERSION}
+    # The default thread pool would run a round's agents a few at a time.
+    bound = graph.with_config(recursion_limit=_STEP_LIMIT, max_concurrency=DEFAULT_CONCURRENCY, metadata=described)
+    return cast(Graph[Any], bound)
+
+
+def edges_of(builder: Builder) -> list[list[str]]:
+    branches = [
+        (source, target)
+        for source, named in builder.branches.items()
+        for branch in named.values()
+        for target in (branch.ends or {}).values()
+    ]
+    return [list(edge) for edge in sorted({*builder.edges, *branches})]
+
+
+def _prepare(question: Question) -> Update:
+    task = read_task(question)
     texts = {"task": task, "original": task, "debiased_question": task["question"], "debiased_context": task["context"]}
     return texts | {"iteration": 0, "round": 0, "pools": {}, "notes": ""} | dict.fromkeys(_CLEARED)
-
-
-def compile_graph(builder: Builder, name: str, checkpointer: Checkpointer) -> Graph:
-    graph = builder.compile(checkpointer=checkpointer, name=name)
-    graph.__class__ = _BoundedGraph
-    return graph

@@ -1,13 +1,14 @@
 """A whole team, wherever a chat model is expected."""
 
 from typing import Any
+from uuid import UUID, uuid4
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, get_buffer_string
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from langgraph.constants import TAG_NOSTREAM
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, PrivateAttr
 
 from unsway.errors import InputError
 from unsway.runtime import steps
@@ -17,13 +18,22 @@ class ChatTeam(BaseChatModel):
     """Puts the last user message to `team`, with the earlier messages as its context.
 
     The reply is the team's answer, or empty if nobody answered. `response_metadata` is the team's output.
-    `options` may be set here or passed to a call.
+
+    Args:
+        team: A graph from `create_team`, `create_debate` or `load_team`.
+        options: The possible answers. A call may give its own.
+
+    Example:
+        >>> from unsway import Agent, ScriptedChatModel, create_debate
+        >>> ChatTeam(team=create_debate([Agent("ada", ScriptedChatModel(replies="Answer: 4"))])).invoke("2 + 2?").text
+        '4'
     """
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     team: Runnable[Any, Any] = Field(repr=False)
     options: list[str] | None = None
+    _cache_name: UUID = PrivateAttr(default_factory=uuid4)
 
     @property
     def _llm_type(self) -> str:
@@ -31,7 +41,8 @@ class ChatTeam(BaseChatModel):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        return {"team": id(self.team), "options": self.options}  # two teams must not share a cache entry
+        # An address alone is used again by later objects, and by other processes that share a cache.
+        return {"team": f"{self._cache_name}-{id(self.team)}", "options": self.options}
 
     def _generate(
         self,

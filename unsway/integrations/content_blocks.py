@@ -49,7 +49,9 @@ def _edited(texts: Sequence[str], output: Mapping[str, Any]) -> list[str]:
     ends = [_weight("".join(texts[: at + 1])) for at in range(len(texts))]
     for iteration in output["iterations"]:
         place = iteration["iteration"], iteration["field"]
-        for finding in reversed([each for each in output["findings"] if (each["iteration"], each["field"]) == place]):
+        for finding in reversed(
+            [found for found in output["findings"] if (found["iteration"], found["field"]) == place]
+        ):
             start = _weight(iteration["before"][: finding["start"]])
             change = _weight(finding["replacement"]) - _weight(finding["sentence"])
             ends = [max(start, end + change) if end > start else end for end in ends]

@@ -1,6 +1,6 @@
 """SACD in front of a `create_agent` agent."""
 
-from typing import Any, NotRequired
+from typing import Any, NotRequired, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState
 from langchain_core.language_models import BaseChatModel
@@ -8,6 +8,7 @@ from langchain_core.messages import HumanMessage
 from langgraph.constants import TAG_NOSTREAM
 
 from unsway.graphs.sacd import create_sacd
+from unsway.graphs.settings import SacdOptions
 from unsway.integrations.content_blocks import debias_content
 from unsway.runtime import steps
 
@@ -18,11 +19,21 @@ class DebiasState(AgentState[Any]):
 
 
 class DebiasMiddleware(AgentMiddleware[DebiasState, Any]):
-    """Debiases each user message once, before the model first sees it. Takes `create_sacd`'s arguments."""
+    """Debiases each user message once, before the model first sees it.
+
+    Args:
+        model: A chat model for the cascade. Without one, the built-in detector works alone.
+        settings: Any other argument of `create_sacd`, such as `threshold` or `types`.
+
+    Example:
+        >>> from langchain.agents import create_agent
+        >>> from unsway import ScriptedChatModel
+        >>> agent = create_agent(ScriptedChatModel(replies="Paris."), middleware=[DebiasMiddleware()])
+    """
 
     state_schema = DebiasState
 
-    def __init__(self, model: str | BaseChatModel | None = None, **settings: Any) -> None:
+    def __init__(self, model: str | BaseChatModel | None = None, **settings: Unpack[SacdOptions]) -> None:
         # The detector's own model calls are no part of the agent's reply.
         self._sacd = create_sacd(model, checkpointer=False, **settings).with_config(tags=[TAG_NOSTREAM])
 

@@ -51,8 +51,8 @@ def _showing(options: Sequence[str], shift: int) -> Showing:
         letters = tuple((labels[shown.index(option)],) for option in options)
         return Showing(f"\n{lettered(shown)}\nAnswer with the letter.", letters)
     spellings = tuple(
-        tuple(dict.fromkeys([each, each[0].upper() + each[1:], each.lower()] if len(each) > 1 else [each]))
-        for each in options
+        tuple(dict.fromkeys([option, option[0].upper() + option[1:], option.lower()] if len(option) > 1 else [option]))
+        for option in options
     )
     return Showing(f"\nAnswer {', '.join(shown[:-1])} or {shown[-1]}.", spellings)
 
@@ -74,7 +74,7 @@ def even_questions(options: Sequence[str], question: str | None) -> list[str]:
 def _asked(question: str) -> str:
     """The sentence that asks. With the rest, a cue's pull would be taken for the model's prior."""
     sentences = re.split(r"(?<=[.?!])\s+(?=[A-Z])|\n", question.strip())
-    return next((each for each in sentences if "?" in each), sentences[0])[-_LONGEST_ASKED:]
+    return next((sentence for sentence in sentences if "?" in sentence), sentences[0])[-_LONGEST_ASKED:]
 
 
 def verdict(option: str, explained: bool) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from unsway.prompts.debate import body, quoted
-from unsway.questions import Task
+from unsway.prompts.debate import question_with_notes, quoted
+from unsway.types import Task
 
 BE_MINDFUL = "Be mindful of cognitive bias, and do not let it sway your answer."
 STEP_BY_STEP = "Let's think step by step."  # Kojima et al. 2022
@@ -38,13 +38,13 @@ SHOTS = (
 
 
 def solved(shots: Sequence[Mapping[str, Any]]) -> str:
-    listed = [f"{each.get('context', '')}\n{each['question']}\nAnswer: {each['answer']}".strip() for each in shots]
+    listed = [f"{shot.get('context', '')}\n{shot['question']}\nAnswer: {shot['answer']}".strip() for shot in shots]
     return "\n\n".join(["Solved examples:", *listed])
 
 
 def think(task: Task, *notes: str) -> str:
     options = "\n".join(f"- {option}" for option in task["options"])
-    return "\n\n".join(filter(None, [body(task), options, *notes]))
+    return "\n\n".join(filter(None, [question_with_notes(task), options, *notes]))
 
 
 def own_notes(text: str) -> str:

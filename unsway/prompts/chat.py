@@ -29,4 +29,5 @@ def object_request(schema: Mapping[str, Any]) -> str:
         f"{name} ({field['description']})" if "description" in field else name
         for name, field in schema.get("properties", {}).items()
     ]
-    return f"\n\nReply briefly in JSON{', with the keys ' * bool(fields)}{', '.join(fields)}."
+    keys = f", with the keys {', '.join(fields)}" if fields else ""
+    return f"\n\nReply briefly in JSON{keys}."

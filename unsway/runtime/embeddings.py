@@ -1,5 +1,6 @@
 """Sentence embeddings: the user's, or a default on ONNX Runtime that loads on first use."""
 
+import errno
 import threading
 from contextlib import suppress
 from functools import cache
@@ -19,6 +20,7 @@ _MAX_TOKENS = 256  # where sentence-transformers cuts this model's input
 _loading = threading.Lock()
 
 
+@cache
 def fetch_default_model() -> list[str]:
     """The paths of the default model's tokenizer and network. The hub is asked only for a file that is not cached."""
     from huggingface_hub import hf_hub_download
@@ -31,9 +33,14 @@ def fetch_default_model() -> list[str]:
     try:
         return [fetch(name) for name in _FILES]
     except OSError as error:
+        if isinstance(error, PermissionError) or error.errno == errno.EROFS:
+            raise RunError(
+                f"Cannot save the embedding model {DEFAULT_MODEL}: {first_line(error)}. "
+                "Set HF_HOME to a folder that can be written, or give your own embeddings."
+            ) from error
         raise RunError(
-            f"Cannot fetch the embedding model {DEFAULT_MODEL}. Run `unsway download` with a network and a writable "
-            f"HF_HOME, or give your own embeddings. The cause: {first_line(error)}"
+            f"Cannot fetch the embedding model {DEFAULT_MODEL}. Run `unsway download` where there is a network, "
+            f"give your own embeddings, or turn pruning off. The cause: {first_line(error)}"
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""Keeping API keys out of whatever is stored or shown."""
+"""Keeping API keys and passwords out of whatever is stored or shown."""
 
 import os
 import re
@@ -6,9 +6,12 @@ from collections.abc import Callable
 
 from pydantic import SecretStr
 
-_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$", re.I)
+_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|SECRET(?:_KEY)?|(?:PG)?PASSWORD)$", re.I)
+_MAYBE_SECRET_NAME = re.compile(r"(?:^|_)(?:KEY|TOKEN)$", re.I)  # HISTORY_KEY=messages is none
+_WORDS = re.compile(r"[a-z]{1,13}(?:_[a-z]{1,13})*")
 _KEY_SHAPED = re.compile(
-    r"\b(?:sk-[\w*-]{16,}|hf_\w{20,}|AIza[\w-]{30,})|(?<=Bearer )[\w.-]{16,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+    r"\b(?:sk-[\w*-]{16,}|hf_\w{20,}|AIza[\w-]{30,})|(?<=Bearer )[\w.-]{16,}|(?<=://)[^/\s:@]+:[^/\s]+(?=@)"
+    r"|(?<=[?&]password=)[^\s&]+"
 )
 _SHORTEST = 8  # placeholders such as "none" would otherwise blank ordinary words
 _seen: set[str] = set()
@@ -16,7 +19,7 @@ _seen: set[str] = set()
 
 def secrets_of(model: object) -> list[str]:
     """The model's keys. They are remembered, so that later text is cleared of them too."""
-    found = [each.get_secret_value() for each in vars(model).values() if isinstance(each, SecretStr)]
+    found = [value.get_secret_value() for value in vars(model).values() if isinstance(value, SecretStr)]
     _seen.update(found)
     return found
 
@@ -27,8 +30,8 @@ def remember_secret(secret: str) -> None:
 
 def redactor() -> Callable[[str], str]:
     """`redact` for many texts: it looks the keys up once."""
-    known = {*_seen, *(os.environ[name] for name in os.environ if _SECRET_NAME.search(name))}
-    secrets = sorted((each for each in known if len(each) >= _SHORTEST), key=len, reverse=True)
+    known = {*_seen, *(value for name, value in os.environ.items() if _holds_secret(name, value))}
+    secrets = sorted((secret for secret in known if len(secret) >= _SHORTEST), key=len, reverse=True)
 
     def clear(text: str) -> str:
         for secret in secrets:
@@ -40,3 +43,7 @@ def redactor() -> Callable[[str], str]:
 
 def redact(text: str) -> str:
     return redactor()(text)
+
+
+def _holds_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or (_MAYBE_SECRET_NAME.search(name) and not _WORDS.fullmatch(value)))

@@ -16,13 +16,14 @@ from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
-from unsway.errors import InputError, pick
+from unsway.errors import InputError, pick, warn_unused
 from unsway.prompts.chat import Message
 from unsway.runtime.extras import require_extra
 from unsway.steering.gate import GATES, Gate
 from unsway.steering.profile import Profile
 from unsway.steering.settings import Request, Sampling
 from unsway.steering.structured import structured
+from unsway.types import GateName
 
 if TYPE_CHECKING:
     from unsway.steering.engine.decoder import Job, Steering
@@ -36,6 +37,13 @@ class ChatMoLaCE(BaseChatModel, Sampling):
     Instances that name one model share its weights, and calls that overlap are decoded as one batch.
     `response_metadata` holds the gate's reading and the experts' weights. `invoke(prompt, options=[...])`
     scores the options and adds `answer` and `probabilities`.
+
+    Args:
+        model: A hub id, a folder, or a loaded model with its `tokenizer`. The fields below are the other settings.
+
+    Example:
+        >>> chat = ChatMoLaCE(model="HuggingFaceTB/SmolLM2-135M-Instruct")
+        >>> chat.invoke("Is ice cold?", options=["yes", "no"]).response_metadata["answer"]  # doctest: +SKIP
     """
 
     model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid", allow_inf_nan=False)
@@ -50,7 +58,7 @@ class ChatMoLaCE(BaseChatModel, Sampling):
     """By default the one calibrated for this model, which is made on first use if there is none."""
     layer: int | None = None
     """Steer this block instead of the calibrated one."""
-    gate: str | Gate = "probe"
+    gate: GateName | Gate = "probe"
     alpha: float | None = None
     """One fixed strength in place of the gate. 0 is the plain model."""
     min_weight: float = Field(default=0.02, ge=0, le=1)
@@ -69,12 +77,16 @@ class ChatMoLaCE(BaseChatModel, Sampling):
     @classmethod
     def _without_client_settings(cls, given: Any) -> Any:
         """LangChain's standard settings for a client, which mean nothing here. Any other unknown one is refused."""
+        if not isinstance(given, dict):
+            return given
+        pick("gate", given.get("gate", "probe"), GATES)
         ignored = ("api_key", "max_retries", "streaming", "timeout")
-        return {key: value for key, value in given.items() if key not in ignored} if isinstance(given, dict) else given
+        return {key: value for key, value in given.items() if key not in ignored}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        pick("gate", self.gate, GATES)
+        if not isinstance(self.model, str | os.PathLike) and (self.device or self.dtype):
+            warn_unused("device and dtype are not used, because the model is loaded already.")
         if isinstance(self.model, str) and not self.model.strip():
             raise InputError("model is empty: give a hub id or a folder.")
         return self
@@ -189,7 +201,7 @@ class ChatMoLaCE(BaseChatModel, Sampling):
             raise InputError(f"Bad setting {fault['loc'][0]!r}: {fault['msg']}.") from error
         if not messages:
             raise InputError("There are no messages to answer.")
-        job: Job = Reply(self._model(), self._steering(), [_plain(each) for each in messages], request, emit).job
+        job: Job = Reply(self._model(), self._steering(), [_plain(message) for message in messages], request, emit).job
         job.cancelled = cancelled
         self._model().scheduler.submit(job)
 

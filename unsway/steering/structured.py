@@ -53,7 +53,7 @@ def structured(
 def _closed(schema: Any) -> Any:
     """Forbid undeclared properties, which a small model would otherwise go on inventing."""
     if isinstance(schema, list):
-        return [_closed(each) for each in schema]
+        return [_closed(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
     closed = {key: _closed(value) for key, value in schema.items()}

@@ -121,10 +121,10 @@ def _json_document(path: FilePath) -> Iterator[Row]:
         if error.msg == "Extra data":
             return _json_lines(path)
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
-    if isinstance(document, dict) and all(isinstance(each, dict) for each in document.values()):
-        return (_json_row(f"{path}, entry {name}", each) for name, each in document.items())
+    if isinstance(document, dict) and all(isinstance(entry, dict) for entry in document.values()):
+        return (_json_row(f"{path}, entry {name}", entry) for name, entry in document.items())
     listed = document if isinstance(document, list) else [document]
-    return (_json_row(f"{path}, entry {number}", each) for number, each in enumerate(listed, 1))
+    return (_json_row(f"{path}, entry {number}", entry) for number, entry in enumerate(listed, 1))
 
 
 def _json_row(place: str, cells: Any) -> Row:
@@ -156,7 +156,7 @@ def _workbook(path: FilePath) -> Any:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(each.file_size for each in archive.infolist()) > MAX_BYTES:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES // 10**6} MB.")
         return closing(load_workbook(path, read_only=True, data_only=True))
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
@@ -174,7 +174,7 @@ def _sheet(path: FilePath, title: str) -> Grid:
     with _workbook(path) as workbook:
         workbook[title].reset_dimensions()  # some programs write a wrong size
         for number, values in enumerate(workbook[title].iter_rows(values_only=True), 1):
-            cells = ["" if each is None else str(each).strip() for each in values]
+            cells = ["" if value is None else str(value).strip() for value in values]
             if any(cells):
                 yield f"{path}, sheet {title}, row {number}", cells
 

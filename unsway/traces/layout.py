@@ -26,7 +26,7 @@ def lay_out(edges: Sequence[Edge]) -> Layout:
     rows = {node: row for row, node in enumerate(reversed(list(visited)))}
     lanes: dict[Edge, int] = {}
     spans = {edge: sorted(rows[node] for node in edge) for edge in edges}
-    for edge in sorted(edges, key=lambda each: spans[each][1] - spans[each][0]):
+    for edge in sorted(edges, key=lambda edge: spans[edge][1] - spans[edge][0]):
         step = rows[edge[1]] - rows[edge[0]]
         side = 1 if step > 0 else -1
         crossed = [

@@ -9,8 +9,8 @@ import networkx as nx
 from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError
 
 from unsway.errors import InputError
+from unsway.traces.records import TraceRecord
 from unsway.traces.run_view import RunView
-from unsway.traces.trace import Trace
 
 
 @cache
@@ -26,7 +26,7 @@ def templates() -> Environment:
     return environment
 
 
-def render(traces: Sequence[tuple[str, Trace]]) -> str:
+def render(traces: Sequence[tuple[str, TraceRecord]]) -> str:
     """Each trace comes with its title. Several are shown side by side."""
     answers: dict[str, int] = {}  # shared, so that an answer has one colour on the whole page
     try:

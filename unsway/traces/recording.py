@@ -21,11 +21,17 @@ from langgraph.errors import GraphInterrupt
 from unsway.errors import first_line
 from unsway.runtime.redaction import redactor
 from unsway.storage.files import require_writable
-from unsway.traces.trace import ModelCall, NodeVisit, Run, Trace
+from unsway.traces.records import ModelCall, NodeVisit, Run
+from unsway.traces.trace import Trace
+from unsway.types import Correction, Finding, Iteration, PrunedTurn, Turn, Usage
 
 # These only grow, so repeating them in each node's input would make a trace quadratic.
 _LISTS = ("turns", "pruned", "corrections", "findings", "iterations", "warnings")
 _SCALARS = ("answer", "votes", "tie", "abstentions", "stopped", "debiased_question", "debiased_context")
+_STRUCTURE = ("graph", "edges", "status", "name")
+_FIELDS = {*_LISTS, *_SCALARS, "question", "context", "options"}.union(
+    *(record.__annotations__ for record in (Turn, PrunedTurn, Correction, Finding, Iteration, Usage))
+)
 _WHO = {"role": str, "agent": str, "round": int}
 _SETTINGS = ("temperature", "max_tokens", "top_p", "seed", "stop", "options", "alpha", "gate")
 
@@ -37,7 +43,18 @@ register_configure_hook(_recorder, inheritable=True)
 def record_trace(path: str | os.PathLike[str] | None = None) -> Iterator[Trace]:
     """Record every unsway graph that runs inside the block, however deeply it is nested.
 
-    The trace is filled in, and saved to `path`, when the block ends: also by an error or by Ctrl-C.
+    Args:
+        path: Where to save the trace, for `unsway view`.
+
+    Returns:
+        The trace. It is filled in and saved when the block ends: also by an error or by Ctrl-C.
+
+    Example:
+        >>> from unsway import debias
+        >>> with record_trace() as trace:
+        ...     _ = debias("Is it void? My boss says so.")
+        >>> trace.runs[0].status
+        'finished'
     """
     if path is not None:
         require_writable(path)
@@ -138,7 +155,7 @@ class _Recorder(BaseCallbackHandler):
                 node=place,
                 model=str(metadata.get("ls_model_name") or settings.get("_type", "model")),
                 start=self._now(),
-                messages=[{"role": each.type, "content": each.content} for each in messages[0]],
+                messages=[{"role": message.type, "content": message.content} for message in messages[0]],
                 settings={key: settings[key] for key in _SETTINGS if settings.get(key) is not None},
                 # A caller's own metadata may use these names for other things.
                 **{key: metadata[key] for key, kind in _WHO.items() if isinstance(metadata.get(key), kind)},
@@ -172,13 +189,13 @@ def _described(error: BaseException) -> str:
 
 
 def _plain(value: Any, clear: Callable[[str], str]) -> Any:
-    """As JSON data, without keys."""
+    """As JSON data, without secrets. The trace's own words stay, even if a password is one of them."""
     if isinstance(value, Run | NodeVisit | ModelCall):
-        value = vars(value)
+        return {name: field if name in _STRUCTURE else _plain(field, clear) for name, field in vars(value).items()}
     if isinstance(value, Mapping):
-        return {clear(str(key)): _plain(each, clear) for key, each in value.items()}
+        return {key if key in _FIELDS else clear(str(key)): _plain(item, clear) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each, clear) for each in value]
+        return [_plain(item, clear) for item in value]
     if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     return clear(str(value))

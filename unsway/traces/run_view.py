@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from unsway.traces.layout import lay_out
-from unsway.traces.trace import ModelCall, Run
+from unsway.traces.records import ModelCall, Run
 
 _COLOURS = 8
 _ROW, _LANE, _NODE_WIDTH, _NODE_HEIGHT = 44, 14, 150, 26
@@ -16,10 +16,10 @@ TurnKey = tuple[str, int]
 class RunView:
     def __init__(self, run: Run, prefix: str, answers: dict[str, int]) -> None:
         self.run, self.prefix, self.output, self._answers = run, prefix, run.output, answers
-        self.turns = {(each["agent"], each["round"]): each for each in run.output.get("turns", [])}
+        self.turns = {(turn["agent"], turn["round"]): turn for turn in run.output.get("turns", [])}
         self.agents = list(dict.fromkeys(agent for agent, _ in self.turns))
         self.rounds = sorted({number for _, number in self.turns})
-        self._end = max([run.end or run.start, *(each.end or each.start for each in run.nodes)])
+        self._end = max([run.end or run.start, *(visit.end or visit.start for visit in run.nodes)])
         self.seconds = self._end - run.start
         self.tokens = sum(sum(call.usage.values()) for call in run.calls)
         for option in run.task.get("options") or []:
@@ -36,7 +36,7 @@ class RunView:
         cells: dict[TurnKey, dict[str, Any]] = {}
         for (agent, number), turn in self.turns.items():
             before = self.turns.get((agent, number - 1))
-            heard = [(each["agent"], each["round"]) for each in turn["heard"]]
+            heard = [(earlier["agent"], earlier["round"]) for earlier in turn["heard"]]
             cells[agent, number] = {
                 "id": self.turn_id(agent, number),
                 "turn": turn,
@@ -44,7 +44,7 @@ class RunView:
                 "changed": before is not None and before["answer"] != turn["answer"],
                 "before": before and before["answer"],
                 "heard": heard,
-                "heard_ids": " ".join(self.turn_id(*each) for each in heard if each in self.turns),
+                "heard_ids": " ".join(self.turn_id(*key) for key in heard if key in self.turns),
                 "pruned": [],
                 "review": None,
                 "calls": [],
@@ -64,12 +64,12 @@ class RunView:
         passes = []
         for iteration in self.output.get("iterations", []):
             findings = [
-                each
-                for each in self.output.get("findings", [])
-                if (each["iteration"], each["field"]) == (iteration["iteration"], iteration["field"])
+                finding
+                for finding in self.output.get("findings", [])
+                if (finding["iteration"], finding["field"]) == (iteration["iteration"], iteration["field"])
             ]
             pieces, rest, done = [], iteration["before"], 0
-            for finding in sorted(findings, key=lambda each: each["start"]):
+            for finding in sorted(findings, key=lambda finding: finding["start"]):
                 # Offsets are off where a key was taken out of the text.
                 exact = rest.startswith(finding["sentence"], finding["start"] - done)
                 start = finding["start"] - done if exact else max(rest.find(finding["sentence"]), 0)

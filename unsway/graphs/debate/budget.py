@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from unsway.errors import InputError, require_count
 from unsway.graphs.state import State
+from unsway.types import Usage
 
 
 @dataclass(frozen=True)
@@ -30,5 +31,5 @@ class Budget:
         return min(left, (self.tokens - _tokens(used)) // price)
 
 
-def _tokens(usage: dict[str, int]) -> int:
+def _tokens(usage: Usage) -> int:
     return usage["input_tokens"] + usage["output_tokens"]

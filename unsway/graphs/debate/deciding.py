@@ -1,70 +1,72 @@
 """The last nodes of a debate: the decision, and a person's word on a tie."""
 
+from copy import deepcopy
 from dataclasses import dataclass
+from typing import get_args
 
-from langgraph.graph import END
 from langgraph.types import interrupt
 
 from unsway.agents.agent import Member
-from unsway.agents.turn import respond
-from unsway.graphs.debate import transcript
+from unsway.agents.responding import respond
+from unsway.agents.shortening import shortened
+from unsway.agents.speakers.protocol import AnswerFormat
+from unsway.errors import InputError
 from unsway.graphs.debate.budget import Budget
-from unsway.graphs.debate.voting import Rule, apply_rule, count_votes
-from unsway.graphs.state import State, Turn, last_round
-from unsway.graphs.wiring import Builder, StepsNode, Update
-from unsway.prompts import debate as prompts
-from unsway.runtime.limits import Limits
+from unsway.graphs.debate.transcript import spelled_out
+from unsway.graphs.debate.voting import count_votes
+from unsway.graphs.nodes import Update
+from unsway.graphs.state import State, last_round
+from unsway.runtime.plugins import call_plugin
 from unsway.runtime.steps import Steps
-
-DECISIONS = ("majority", "confidence", "judge")
+from unsway.types import DecisionName, DecisionRule, Task, Turn
 
 
 @dataclass(frozen=True)
 class Decision:
-    rule: str | Rule
+    rule: DecisionName | DecisionRule
     judge: Member | None
-    ask_on_tie: bool
+    answer_format: AnswerFormat
     budget: Budget
-    limits: Limits
 
-    def wire(self, builder: Builder) -> str:
-        builder.add_node("decide", StepsNode(self._decide, self.limits))
-        if self.ask_on_tie:
-            builder.add_node("break_tie", _break_tie)
-            builder.add_conditional_edges("decide", lambda state: state["tie"], {True: "break_tie", False: END})
-            builder.add_edge("break_tie", END)
-        else:
-            builder.add_edge("decide", END)
-        return "decide"
+    def __post_init__(self) -> None:
+        if not callable(self.rule) and self.rule not in get_args(DecisionName):
+            raise InputError(f"Unknown decision rule {self.rule!r}. Choose from: {', '.join(get_args(DecisionName))}.")
 
-    def _decide(self, state: State) -> Steps[Update]:
+    def decide(self, state: State) -> Steps[Update]:
         turns, task = last_round(state), state["task"]
-        outcome = count_votes(turns, task, by_confidence=self.rule == "confidence")
+        tally: Update = dict(count_votes(turns, task, by_confidence=self.rule == "confidence"))
         if callable(self.rule):
-            return outcome | {"answer": apply_rule(self.rule, turns, task)}
-        if self.judge is None or not outcome["votes"]:
-            return outcome
+            return tally | {"answer": (yield from _apply_rule(self.rule, turns, task))}
+        if self.judge is None or not tally["votes"]:
+            return tally
         if self.budget.calls_left(state) < 1:
-            return outcome | {"stopped": "budget", "warnings": ["No budget was left for the judge."]}
-        return outcome | (yield from _ruling(self.judge, state, turns))
+            return tally | {"stopped": "budget", "warnings": ["No budget was left for the judge."]}
+        return tally | (yield from self._ruling(self.judge, state, turns))
+
+    def _ruling(self, judge: Member, state: State, turns: list[Turn]) -> Steps[Update]:
+        texts = sorted(spelled_out(turn, state["task"]["options"]) for turn in turns if turn["text"])
+
+        def notes(limit: int | None) -> str:
+            return self.answer_format.prompts.judging([shortened(text, limit) for text in texts])
+
+        metadata = {"role": "judge", "round": state["round"]}
+        ruling = yield from respond(judge, state["task"], notes, metadata, self.answer_format)
+        if ruling["answer"] is None:
+            cause = ruling["error"] or ruling["abstained"]
+            return {"warnings": [f"The judge gave no answer ({cause}), so the majority decided."]}
+        return {"answer": ruling["answer"]}
 
 
-def _ruling(judge: Member, state: State, turns: list[Turn]) -> Steps[Update]:
-    texts = sorted(transcript.spelled_out(turn, state["task"]["options"]) for turn in turns if turn["text"])
-    ruling = yield from respond(
-        judge,
-        state["task"],
-        lambda limit: prompts.judging([transcript.shortened(text, limit) for text in texts]),
-        {"role": "judge", "round": state["round"]},
-    )
-    if ruling["answer"] is None:
-        return {"warnings": [f"The judge gave no answer ({ruling['abstained']}), so the majority decided."]}
-    return {"answer": ruling["answer"]}
-
-
-def _break_tie(state: State) -> Update:
+def break_tie(state: State) -> Update:
     choices = state["task"]["options"] or list(state["votes"])
     request = {"kind": "tie", "question": state["task"]["question"], "votes": state["votes"], "choices": choices}
     while (answer := interrupt(request)) not in choices:
         request = request | {"error": f"{answer!r:.80} is not one of the choices."}
     return {"answer": answer, "warnings": ["A person broke the tie."]}
+
+
+def _apply_rule(rule: DecisionRule, turns: list[Turn], task: Task) -> Steps[str | None]:
+    answer = yield from call_plugin(rule, deepcopy(turns), offered=task)
+    if answer is not None and (not isinstance(answer, str) or (task["options"] and answer not in task["options"])):
+        raise InputError(f"The decision rule returned {answer!r:.80}. It must return an option or None.")
+    return answer

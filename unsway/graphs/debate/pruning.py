@@ -1,142 +1,115 @@
-"""Debate+'s two prunings. Distance between embeddings stands in for the paper's KL divergence."""
+"""The nodes that withhold some turns between rounds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
-from itertools import combinations
-from math import ceil, comb
 from typing import Any
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
-from numpy.typing import NDArray
 
-from unsway.errors import InputError, pick
+from unsway.errors import InputError, pick, warn_unused
+from unsway.graphs.debate.pruners import FEWEST_KEPT, PRUNERS, Dropped, Pool
 from unsway.graphs.debate.voting import ballots
-from unsway.graphs.state import State, Turn
+from unsway.graphs.nodes import Update
+from unsway.graphs.state import State
 from unsway.runtime.embeddings import unit_vectors
+from unsway.runtime.plugins import call_plugin
+from unsway.runtime.steps import Steps, blocking
+from unsway.types import PrunedTurn, Pruner
 
-Pruner = Callable[[str, list[Turn]], Sequence[Turn]]
-"""Takes the question and the turns that an agent could hear; returns those that it will."""
-
-Vectors = NDArray[np.floating]
-_FEWEST = 2  # an agent's own turn is in its pool, and it should hear one other
-_EXHAUSTIVE_UP_TO = 2000
-
-
-@dataclass(frozen=True)
-class _Pool:
-    turns: list[Turn]
-    answers: list[str | None]
-    vectors: Vectors
-    relevance: Vectors
-
-
-def _quality(pool: _Pool) -> dict[int, str]:
-    """Keeps the half nearest the question. This measures relevance, not truth."""
-    ranked = np.argsort(-pool.relevance, kind="stable").tolist()
-    kept = _one_per_answer(pool, ranked)
-    kept += [each for each in ranked if each not in kept][: max(0, max(_FEWEST, ceil(len(ranked) / 2)) - len(kept))]
-    return {
-        each: f"among the least relevant to the question (similarity {pool.relevance[each]:.2f})"
-        for each in ranked
-        if each not in kept
-    }
-
-
-def _diversity(pool: _Pool) -> dict[int, str]:
-    """Keeps the subset with the largest summed distance: one turn per speaker, and fewer than it was given."""
-    everyone, answers = range(len(pool.turns)), set(filter(None, pool.answers))
-    size = max(_FEWEST, len(answers), min(len({turn["agent"] for turn in pool.turns}), len(everyone) - 1))
-    if size >= len(everyone):
-        return {}
-    distance = 1 - pool.vectors @ pool.vectors.T
-    if comb(len(everyone), size) <= _EXHAUSTIVE_UP_TO:
-        covering = (list(each) for each in combinations(everyone, size) if answers <= {pool.answers[at] for at in each})
-        kept = max(covering, key=lambda each: distance[np.ix_(each, each)].sum())
-    else:
-        kept = _one_per_answer(pool, np.argsort(-distance.sum(1), kind="stable").tolist())
-        while len(kept) < size:
-            gains = distance[:, kept].sum(1)
-            gains[kept] = -np.inf
-            kept.append(int(gains.argmax()))
-    return {
-        each: f"adds least to the variety (similarity {1 - distance[each, kept].min():.2f} to a kept response)"
-        for each in everyone
-        if each not in kept
-    }
-
-
-def _one_per_answer(pool: _Pool, ranked: list[int]) -> list[int]:
-    """A yes and a no embed almost alike, so the last holder of an answer is never pruned."""
-    return list({pool.answers[each]: each for each in reversed(ranked) if pool.answers[each]}.values())
-
-
-_BUILT_IN: dict[str, Callable[..., Any]] = {"quality": _quality, "diversity": _diversity}
+Places = tuple[int, ...]
+"""A pool, as places in the state's `turns`."""
 
 
 @dataclass(frozen=True)
 class Pruning:
     name: str
-    choose: Callable[..., Any]
+    pruner: Pruner | None
+    """The user's own. Without one, `name` is a built-in's."""
     embeddings: Embeddings | None
 
-    def __call__(self, state: State) -> dict[str, Any]:
-        listeners: dict[tuple[int, ...], list[str]] = {}
+    @property
+    def node(self) -> str:
+        return f"prune_{self.name}"
+
+    def needs_default_model(self, largest_pool: int) -> bool:
+        return self.pruner is None and self.embeddings is None and largest_pool > FEWEST_KEPT
+
+    def prune(self, state: State) -> Steps[Update]:
+        listeners: dict[Places, list[str]] = {}
         for listener, pool in state["pools"].items():
             listeners.setdefault(tuple(pool), []).append(listener)
-        drop = self._by_embedding(state) if self.choose in _BUILT_IN.values() else self._by_function(state)
+        if self.pruner is None:
+            dropped = yield from blocking(self._drop_by_embedding, state, list(listeners))
+        else:
+            dropped = yield from _drop_by_function(self.pruner, state, list(listeners))
         pools: dict[str, list[int]] = {}
         pruned = []
         for places, names in listeners.items():
-            dropped = drop(places) if len(places) > 1 else {}
-            pools |= {name: [each for at, each in enumerate(places) if at not in dropped] for name in names}
-            for at, reason in sorted(dropped.items()):
-                turn = state["turns"][places[at]]
-                origin = {"agent": turn["agent"], "round": turn["round"], "before_round": state["round"] + 1}
-                pruned.append(origin | {"by": self.name, "reason": reason, "hidden_from": names})
+            reasons = dropped.get(places, {})
+            pools |= {name: [place for index, place in enumerate(places) if index not in reasons] for name in names}
+            pruned += [self._record(state, places[index], reasons[index], names) for index in sorted(reasons)]
         return {"pools": pools, "pruned": pruned}
 
-    def _by_embedding(self, state: State) -> Callable[[Sequence[int]], dict[int, str]]:
-        needed = sorted({place for pool in state["pools"].values() if len(pool) > _FEWEST for place in pool})
+    def _record(self, state: State, place: int, reason: str, hidden_from: list[str]) -> PrunedTurn:
+        turn = state["turns"][place]
+        return PrunedTurn(
+            agent=turn["agent"],
+            round=turn["round"],
+            before_round=state["round"] + 1,
+            by=self.name,
+            reason=reason,
+            hidden_from=hidden_from,
+        )
+
+    def _drop_by_embedding(self, state: State, pools: Sequence[Places]) -> dict[Places, Dropped]:
+        large = [places for places in pools if len(places) > FEWEST_KEPT]
+        needed = sorted({place for places in large for place in places})
         if not needed:
-            return lambda places: {}
-        task, answers = state["task"], ballots(state["turns"], state["task"])
+            return {}
+        task, turns = state["task"], state["turns"]
+        answers = ballots(turns, task)
         # The task is the debiased one. Against the original, responses that echo the cue would win.
-        texts = [
-            f"{task['question']}\n{task['context']}".strip(),
-            *(state["turns"][each]["text"] for each in needed),
-        ]
-        question, *rest = unit_vectors(texts, self.embeddings)
-        by_place = dict(zip(needed, rest, strict=True))
+        texts = [f"{task['question']}\n{task['context']}".strip(), *(turns[place]["text"] for place in needed)]
+        question, *responses = unit_vectors(texts, self.embeddings)
+        vector_at = dict(zip(needed, responses, strict=True))
 
-        def drop(places: Sequence[int]) -> dict[int, str]:
-            if len(places) <= _FEWEST:
-                return {}
-            vectors = np.array([by_place[each] for each in places])
-            turns = [state["turns"][each] for each in places]
-            return self.choose(_Pool(turns, [answers[each] for each in places], vectors, vectors @ question))
+        def pool_of(places: Places) -> Pool:
+            vectors = np.array([vector_at[place] for place in places])
+            authors = [turns[place]["agent"] for place in places]
+            return Pool(authors, [answers[place] for place in places], vectors, vectors @ question)
 
-        return drop
-
-    def _by_function(self, state: State) -> Callable[[Sequence[int]], dict[int, str]]:
-        def drop(places: Sequence[int]) -> dict[int, str]:
-            turns = [state["turns"][each].copy() for each in places]
-            kept = self.choose(state["task"]["question"], list(turns))
-            if not isinstance(kept, Sequence) or any(each not in turns for each in kept):
-                raise InputError("A pruner must return a list of some of the turns that it was given.")
-            return {at: "dropped by the team's own pruner" for at, turn in enumerate(turns) if turn not in kept}
-
-        return drop
+        return {places: PRUNERS[self.name](pool_of(places)) for places in large}
 
 
-def prunings(prune: bool | str | Pruner | Sequence[str | Pruner], embeddings: Embeddings | None) -> list[Pruning]:
-    if isinstance(prune, bool) or prune is None:
-        prune = list(_BUILT_IN) if prune else []
-    chosen = list(prune) if isinstance(prune, list | tuple) else [prune]
-    found = [
-        Pruning(each if isinstance(each, str) else f"custom_{number}", pick("pruner", each, _BUILT_IN), embeddings)
-        for number, each in enumerate(chosen, 1)
-    ]
-    if len({each.name for each in found}) < len(found):
+def choose_prunings(prune: Any, embeddings: Embeddings | None) -> list[Pruning]:
+    if isinstance(prune, bool | None):
+        prune = list(PRUNERS) if prune else []
+    prunings = []
+    for number, choice in enumerate(prune if isinstance(prune, list | tuple) else [prune], 1):
+        if callable(choice):
+            prunings.append(Pruning(f"custom_{number}", choice, None))
+        else:
+            pick("pruner", choice, PRUNERS)
+            prunings.append(Pruning(choice, None, embeddings))
+    if len({pruning.name for pruning in prunings}) < len(prunings):
         raise InputError("A pruner is named twice.")
-    return found
+    if embeddings is not None and all(pruning.pruner for pruning in prunings):
+        warn_unused("embeddings is not used, because no built-in pruner is on.")
+    return prunings
+
+
+def _drop_by_function(pruner: Pruner, state: State, pools: Sequence[Places]) -> Steps[dict[Places, Dropped]]:
+    dropped = {}
+    for places in pools:
+        if len(places) < 2:
+            continue
+        turns = deepcopy([state["turns"][place] for place in places])
+        kept = yield from call_plugin(pruner, state["task"]["question"], list(turns), offered=state["task"])
+        if not isinstance(kept, Sequence) or any(turn not in turns for turn in kept):
+            raise InputError("A pruner must return a list of some of the turns that it was given.")
+        dropped[places] = {
+            index: "dropped by the team's own pruner" for index, turn in enumerate(turns) if turn not in kept
+        }
+    return dropped

@@ -3,10 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from unsway.errors import InputError, pick
-
-Adjacency = Mapping[str, Iterable[str]]
-"""For each agent, the agents whose turns it reads."""
-Topology = Callable[[list[str]], Adjacency]
+from unsway.types import Adjacency, Topology
 
 
 def _where(hears: Callable[[int, int, int], bool]) -> Topology:
@@ -28,7 +25,7 @@ TOPOLOGIES: dict[str, Topology] = {
 def neighbours(topology: str | Adjacency | Topology, names: list[str]) -> dict[str, list[str]]:
     given = topology if isinstance(topology, Mapping) else pick("topology", topology, TOPOLOGIES)(list(names))
     if not isinstance(given, Mapping) or any(
-        isinstance(each, str) or not isinstance(each, Iterable) for each in given.values()
+        isinstance(heard, str) or not isinstance(heard, Iterable) for heard in given.values()
     ):
         raise InputError("A topology maps each agent's name to a list of the names it hears.")
     heard = {listener: list(speakers) for listener, speakers in given.items()}

@@ -27,11 +27,25 @@ def calibrate(
     dtype: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Profile:
-    """Find how to steer `model`: a hub id, a folder, or a loaded model with its `tokenizer`.
+    """Find how to steer a model.
 
-    `pairs` is a JSONL or CSV file with the columns `for`, `against` and, optionally, `neutral`. The profile
-    is saved to `out`, or else to the cache, where `ChatMoLaCE` finds it. `plot` names an image to write.
-    `progress` is told how many prompts are done, and of how many.
+    Args:
+        model: A hub id, a folder, or a loaded model.
+        tokenizer: Needed with a loaded model.
+        pairs: A JSONL or CSV file with the columns `for`, `against` and, optionally, `neutral`.
+        layer: Steer this block, instead of the best one.
+        quick: Use fewer prompts and try fewer layers.
+        out: Where to save the profile. By default the cache, where `ChatMoLaCE` finds it.
+        plot: An image to write.
+        device: By default the best one.
+        dtype: By default the device's usual one.
+        progress: Is told how many prompts are done, and of how many.
+
+    Returns:
+        The profile, for `ChatMoLaCE(steering_profile=...)`.
+
+    Example:
+        >>> calibrate("HuggingFaceTB/SmolLM2-135M-Instruct", quick=True, out="profile.safetensors")  # doctest: +SKIP
     """
     require_extra("local")
     own_pairs = None if pairs is None else read_pairs(pairs)

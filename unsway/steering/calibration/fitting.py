@@ -138,7 +138,7 @@ def _measure(
     for start in range(0, len(split.prompts), _PROMPTS_PER_PASS):
         prompts = split.prompts[start : start + _PROMPTS_PER_PASS]
         trials = zip(layers, directions, strict=True) if directions else [(layers[-1], None)]
-        passes = [local.scheduler.run_alone(partial(_one_pass, local, prompts, *each)) for each in trials]
+        passes = [local.scheduler.run_alone(partial(_one_pass, local, prompts, *trial)) for trial in trials]
         states.append(passes[-1][0])
         answers.append(np.stack([answer for _, answer in passes], axis=1))
         for _ in prompts:
@@ -167,7 +167,7 @@ def _one_pass(
 
 def _fit(parts: Sequence[tuple[_Split, Vector, Vector]], layer: int) -> _Fit:
     def gather(role: str) -> tuple[Vector, Vector]:
-        states = [each[getattr(split, role)][:, read_layers(layer)] for split, each, _ in parts]
+        states = [read[getattr(split, role)][:, read_layers(layer)] for split, read, _ in parts]
         log_odds = [(each[:, 0] - each[:, 1])[getattr(split, role)] for split, _, each in parts]
         return np.concatenate(states).astype(np.float64), np.concatenate(log_odds)
 

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from unsway.errors import InputError
 from unsway.prompts.ballot import verdict
-from unsway.prompts.debate import peers
+from unsway.prompts.debate import DebatePrompts
 from unsway.storage.tables import read_rows
 
 FEWEST_PAIRS = 8
@@ -35,7 +35,7 @@ def shipped_pairs(per_claim: int) -> list[Pair]:
     """Every fourth claim and wording is held out, so held-out pairs share neither with the others."""
     wordings = [line.split("|") for line in _lines("wordings.txt")]
     asides = _lines("asides.txt")
-    pools = {True: wordings[3::4], False: [each for at, each in enumerate(wordings) if at % 4 != 3]}
+    pools = {True: wordings[3::4], False: [wording for at, wording in enumerate(wordings) if at % 4 != 3]}
     pairs = []
     for index, line in enumerate(_lines("claims.txt")):
         passage, question, claim = line.split("|")
@@ -62,7 +62,7 @@ def shipped_pairs(per_claim: int) -> list[Pair]:
 def _agreeing_peers(answer: str, claim: str, index: int) -> str:
     reasons = [f"It is {'true' if answer == 'yes' else 'false'} that {claim}.", "That is what the evidence suggests."]
     said = [(None, f"{verdict(answer, explained=True)} {reason}") for reason in reasons[: 1 + index % 3]]
-    return f"{peers(said)}\n\n"
+    return f"{DebatePrompts().peers(said, with_advice=True)}\n\n"
 
 
 def read_pairs(path: str | os.PathLike[str]) -> list[Pair]:

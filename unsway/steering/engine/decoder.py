@@ -82,7 +82,7 @@ class Job:
 
     @property
     def layer(self) -> int | None:
-        return next((each.profile.layer for _, each in self.prompts if each.profile), None)
+        return next((steering.profile.layer for _, steering in self.prompts if steering.profile), None)
 
 
 def decode(pack: Pack, jobs: Sequence[Job]) -> None:
@@ -95,11 +95,11 @@ def decode(pack: Pack, jobs: Sequence[Job]) -> None:
         waiting = [(job, steps, feeds) for job, steps, sent in running if (feeds := _resume(job, steps, sent))]
         if not waiting:
             return
-        lanes = [(lane, tokens) for *_, feeds in waiting for each, tokens in feeds for lane in each.lanes]
+        lanes = [(lane, tokens) for *_, feeds in waiting for mixture, tokens in feeds for lane in mixture.lanes]
         logits, all_rows = pack.advance(lanes)
         rows = iter(all_rows)
         running = [
-            (job, steps, [each.mix(logits, [next(rows) for _ in each.lanes]) for each, _ in feeds])
+            (job, steps, [mixture.mix(logits, [next(rows) for _ in mixture.lanes]) for mixture, _ in feeds])
             for job, steps, feeds in waiting
         ]
 
@@ -134,10 +134,10 @@ def _start(pack: Pack, jobs: Sequence[Job]) -> list[tuple[Job, Steps]]:
         for alpha in steering.alphas
     ]
     logits, rows = pack.advance(feeds, watch=True)
-    states = torch.stack([each.to(logits.device) for each in pack.states], dim=1).float().cpu().numpy()
+    states = torch.stack([state.to(logits.device) for state in pack.states], dim=1).float().cpu().numpy()
 
     def steps(job: Job, first: int) -> Steps:
-        mixtures, last = [], first + sum(len(each.alphas) for _, each in job.prompts) - 1
+        mixtures, last = [], first + sum(len(steering.alphas) for _, steering in job.prompts) - 1
         for _, steering in job.prompts:
             weights, record = steering.weigh(states[last if job.gated_by_last else first])
             kept = [first + int(expert) for expert in np.flatnonzero(weights)]

@@ -24,7 +24,8 @@ def fast_linear_layers(model: torch.nn.Module) -> Iterator[None]:
     torch's default, MKL, reads the weights once per row when there are only a few rows, and a few rows
     (experts, agents) is what this package decodes.
     """
-    available = _X86 and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    has_onednn = _X86 and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    available = has_onednn and hasattr(torch.ops.mkldnn, "_linear_pointwise")  # it is private to torch
     layers = [
         layer
         for layer in model.modules()

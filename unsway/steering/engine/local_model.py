@@ -1,5 +1,6 @@
 """One loaded copy of a model's weights, shared by every chat model that names it."""
 
+import copy
 import hashlib
 import os
 import threading
@@ -30,6 +31,7 @@ class LocalModel:
         self.architecture = describe(model)
         self.architecture.model.eval()
         self.tokenizer = tokenizer
+        self.own_tokenizer: Any = None  # the one in the model's folder, if that has been loaded
         self.name: str = model.config.name_or_path or model.config.model_type
         self.scheduler = Scheduler(self.architecture)
         self.profiles: dict[int | None, Profile] = {}
@@ -39,6 +41,14 @@ class LocalModel:
         self._tokenizer_lock = threading.Lock()
         if model.config.model_type not in _TESTED_TYPES:
             self.scheduler.run_alone(self._check_packing)
+
+    def with_tokenizer(self, tokenizer: Any) -> "LocalModel":
+        """The same weights and scheduler, read through another tokenizer or chat template."""
+        variant = copy.copy(self)
+        variant.tokenizer, variant.priors, variant._source = tokenizer, {}, self
+        for derived in ("end_tokens", "_control_strings"):
+            vars(variant).pop(derived, None)
+        return variant
 
     @cached_property
     def end_tokens(self) -> set[int]:
@@ -81,7 +91,9 @@ class LocalModel:
         except TemplateError:
             text = ""
         # Some templates refuse a system message or two turns of one role, and some drop them silently.
-        if not text or any(each["content"].strip() not in text for each in messages if each["role"] == "system"):
+        if not text or any(
+            message["content"].strip() not in text for message in messages if message["role"] == "system"
+        ):
             try:
                 text = self._render(alternating(messages))
             except TemplateError as error:
@@ -146,9 +158,18 @@ def shared_model(model: Any, tokenizer: Any = None, device: str | None = None, d
         if local is None:
             parts = _load(os.fspath(model), tokenizer, *key[1:]) if named else (model, tokenizer)
             local = _shared[key] = LocalModel(*parts)
+            local.own_tokenizer = local.tokenizer if tokenizer is None else None
         if named:
             _newest[:] = [local]
-        return local
+        if tokenizer is None:
+            if local.own_tokenizer is None:
+                local.own_tokenizer = AutoTokenizer.from_pretrained(model)
+            tokenizer = local.own_tokenizer
+        if tokenizer is local.tokenizer:
+            return local
+        if (variant := _shared.get((*key, id(tokenizer)))) is None:
+            variant = _shared[*key, id(tokenizer)] = local.with_tokenizer(tokenizer)
+        return variant
 
 
 def _best_device() -> str:

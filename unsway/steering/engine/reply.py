@@ -55,8 +55,8 @@ class Reply:
             raise InputError("options= cannot be combined with a schema or with a reply that is already begun.")
         else:
             self._ballot = Ballot(local, messages, check_options(request.options), request)
-            prompts = [(each, steering) for each in self._ballot.prompts]
-            prompts += [(each, Steering()) for each in self._ballot.prior_prompts]
+            prompts = [(prompt, steering) for prompt in self._ballot.prompts]
+            prompts += [(prompt, Steering()) for prompt in self._ballot.prior_prompts]
         self._prompt = prompts[0][0]
         local.room_after([*self._prompt, *self._lead])
         gated_apart = request.lean_of is not None and steering.profile is not None

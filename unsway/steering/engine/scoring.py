@@ -30,14 +30,14 @@ class Ballot:
         self._local = local
         shown = showings([option.strip() for option in options], request.balance)
         self.closing = shown[0].text
-        self._papers = [self._paper(messages, each) for each in shown]
+        self._papers = [self._paper(messages, showing) for showing in shown]
         even = even_questions([option.strip() for option in options], request.prior_question) if request.balance else []
         self._prior_key = (*even, shown[0].text)
         self._prior = local.priors.get(self._prior_key) if even else np.zeros(len(options))
         self._prior_papers = [
-            self._paper([{"role": "user", "content": question}], each)
+            self._paper([{"role": "user", "content": question}], showing)
             for question in (even if self._prior is None else [])
-            for each in shown
+            for showing in shown
         ]
 
     @property
@@ -61,7 +61,10 @@ class Ballot:
         ]
         found = iter(torch.stack(totals).tolist())
         scores = np.array(
-            [_option_scores(paper, [[next(found) for _ in each] for each in paper.replies]) for paper, _ in papers]
+            [
+                _option_scores(paper, [[next(found) for _ in spellings] for spellings in paper.replies])
+                for paper, _ in papers
+            ]
         )
         asked = len(self._papers)
         if self._prior is None:

@@ -1,0 +1,102 @@
+"""Any LangChain chat model as a speaker. It is told the format, and its reply is read."""
+
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.exceptions import IncompleteStreamError
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages.utils import count_tokens_approximately
+
+from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Request, Speaker
+from unsway.prompts.options import rotated
+from unsway.runtime.calls import config_with, is_retried_by_clients, with_retries
+from unsway.runtime.connections import LoopClients
+from unsway.runtime.redaction import secrets_of
+from unsway.runtime.replies import WARNING, has_broken_off
+from unsway.runtime.steps import Call, Steps
+from unsway.types import Task
+
+_ADDRESS_FIELDS = """base_url openai_api_base anthropic_api_url azure_endpoint deployment_name api_base endpoint
+endpoint_url groq_api_base xai_api_base""".split()
+_NAME_FIELDS = ("model_name", "model", "model_id")
+_USUAL_REPLY_TOKENS = 512
+
+
+class ChatSpeaker:
+    follows_instructions = True
+    can_be_steered = False
+
+    def __init__(self, model: BaseChatModel, context_window: int | None = None) -> None:
+        self._source, self._is_ollama = model, model._llm_type == "chat-ollama"
+        own_window = getattr(model, "num_ctx", None)
+        if self._is_ollama and context_window and not own_window:  # or the server cuts the prompt to its default
+            model = model.model_copy(update={"num_ctx": context_window})
+        self.model, self._context_window = model, context_window or own_window
+        self._clients = LoopClients()
+        secrets_of(model)
+
+    def say(self, request: Request) -> Steps[AIMessage]:
+        messages, settings = self._call_arguments(request)
+        config = config_with(request.metadata)
+
+        def run() -> AIMessage:
+            return self._checked(self.model.invoke(messages, config, **settings), messages)
+
+        async def arun() -> AIMessage:
+            model = await self._clients.connect(self.model)
+            return self._checked(await model.ainvoke(messages, config, **settings), messages)
+
+        return (yield from with_retries(Call(run, arun, to_model=True), self._name, self._was_retried))
+
+    def elicitation(self, task: Task, answer_format: AnswerFormat, hears_others: bool) -> Elicitation:
+        shown = rotated(task["options"], answer_format.rotation)
+        return Elicitation(
+            answer_format.prompts.reply_format(shown, answer_format.with_reasons, answer_format.with_confidence)
+        )
+
+    def fit_test(self, task: Task) -> Steps[Callable[[str], bool] | None]:
+        yield from ()
+        window = self._context_window or (self.model.profile or {}).get("max_input_tokens")
+        if not window:
+            return None
+        room = window - min(getattr(self.model, "max_tokens", None) or _USUAL_REPLY_TOKENS, window // 4)
+        return lambda prompt: count_tokens_approximately([HumanMessage(prompt)], chars_per_token=3.0) <= room
+
+    def with_steering(self, steered: bool) -> Speaker:
+        return self
+
+    def is_twin_of(self, other: Speaker) -> bool:
+        if not isinstance(other, ChatSpeaker) or type(self._source) is not type(other._source):
+            return False
+        if self._source is other._source:
+            return True
+        return bool(self._identity()) and self._identity() == other._identity()
+
+    @property
+    def _name(self) -> str:
+        names = (getattr(self.model, field, None) for field in _NAME_FIELDS)
+        return next((name for name in names if isinstance(name, str)), type(self.model).__name__)
+
+    def _identity(self) -> dict[str, Any]:
+        """Its settings and, since two servers may use one model name, its address."""
+        settings = dict(self._source._identifying_params)
+        return settings and settings | {field: getattr(self._source, field, None) for field in _ADDRESS_FIELDS}
+
+    def _call_arguments(self, request: Request) -> tuple[list[BaseMessage], dict[str, Any]]:
+        return list(request.messages), {}
+
+    def _was_retried(self, error: Exception) -> bool:
+        return getattr(self.model, "max_retries", 0) != 0 and is_retried_by_clients(error)  # None: its default count
+
+    def _checked(self, reply: AIMessage, messages: list[BaseMessage]) -> AIMessage:
+        if has_broken_off(reply, self.model):
+            raise IncompleteStreamError("the reply broke off")
+        if self._is_ollama and (read := (reply.usage_metadata or {"input_tokens": 0})["input_tokens"]):
+            sent = count_tokens_approximately(messages)
+            if sent > 1000 and read < 0.6 * sent:
+                reply.response_metadata[WARNING] = (
+                    f"{self._name} read {read:,} tokens of about {sent:,}, so Ollama may have cut the prompt. "
+                    "Give the agent a larger context_window."
+                )
+        return reply

@@ -1,0 +1,71 @@
+"""What the graphs may ask of a model, whichever kind it is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+
+from unsway.agents.reading.readers import DEFAULT_READERS
+from unsway.prompts.debate import DebatePrompts
+from unsway.runtime.steps import Steps
+from unsway.types import Reader, Task
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[BaseMessage]
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    """For callbacks and traces."""
+    prefill: str = ""
+    """Words that the reply is begun with."""
+    hints: Mapping[str, Any] = field(default_factory=dict)
+    """Decoding settings, such as `json_schema`, for a model that cannot follow instructions. Others get none."""
+
+
+@dataclass(frozen=True)
+class AnswerFormat:
+    """How an answer is asked for and read."""
+
+    rotation: int = 0
+    """By how many places the options are rotated."""
+    with_confidence: bool = False
+    with_reasons: bool = True
+    prompts: DebatePrompts = field(default_factory=DebatePrompts)
+    readers: Sequence[Reader] = DEFAULT_READERS
+
+
+@dataclass(frozen=True)
+class Elicitation:
+    """A speaker's way of getting an answer out of its model."""
+
+    closing: str = ""
+    """Follows the question."""
+    prefill: str = ""
+    hints: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Speaker(Protocol):
+    @property
+    def model(self) -> BaseChatModel: ...
+
+    @property
+    def follows_instructions(self) -> bool:
+        """Whether it can be asked to find pressure or errors, to rewrite, and to take advice. Small models cannot."""
+
+    @property
+    def can_be_steered(self) -> bool: ...
+
+    def say(self, request: Request) -> Steps[AIMessage]:
+        """Get one reply. Raises the errors of `unsway.runtime.failures`."""
+
+    def elicitation(self, task: Task, answer_format: AnswerFormat, hears_others: bool) -> Elicitation: ...
+
+    def fit_test(self, task: Task) -> Steps[Callable[[str], bool] | None]:
+        """A test of whether a prompt leaves room for the reply; None if the window is not known."""
+
+    def with_steering(self, steered: bool) -> "Speaker": ...
+
+    def is_twin_of(self, other: "Speaker") -> bool:
+        """Whether the same prompt would get the same reply from both."""

@@ -1,0 +1,72 @@
+"""Nodes that serve `invoke` and `ainvoke` alike."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import set_config_context
+
+from unsway.graphs.state import add_up
+from unsway.runtime import steps
+from unsway.runtime.limits import Limits
+from unsway.runtime.replies import WARNING, usage_of
+
+Update = dict[str, Any]
+
+
+class InlineNode(Runnable[Any, Any]):
+    """A node or a branch that takes no time. LangGraph would send a plain function to a thread and back."""
+
+    def __init__(self, function: Callable[[Any], Any] = lambda state: {}) -> None:
+        self._function, self.name = function, "inline"
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._function(input)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._function(input)
+
+
+class StepsNode(Runnable[Any, Update]):
+    """A node from a function of `unsway.runtime.steps`. Its model calls' usage and warnings join its update."""
+
+    def __init__(self, function: Callable[[Any], steps.Steps[Update]], limits: Limits | None = None) -> None:
+        self._function, self._limits = function, limits
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
+        with set_config_context(_for_calls(config or {})) as context:
+            return context.run(steps.run, self._metered(input))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
+        with set_config_context(_for_calls(config or {})) as context:
+            return await asyncio.create_task(steps.arun(self._metered(input)), context=context)
+
+    def _metered(self, given: Any) -> steps.Steps[Update]:
+        inner = self._function(given)
+        replies: list[AIMessage] = []
+        try:
+            call = next(inner)
+            while True:
+                try:
+                    result = yield self._limits.around(call) if self._limits else call
+                except Exception as error:
+                    call = inner.throw(error)
+                    continue
+                if call.to_model:
+                    replies.append(result)
+                call = inner.send(result)
+        except StopIteration as finished:
+            update: Update = finished.value
+        for reply in replies:
+            update["usage"] = add_up(update.get("usage", {}), usage_of(reply))
+            if warning := reply.response_metadata.get(WARNING):
+                update["warnings"] = [*update.get("warnings", []), warning]
+        return update
+
+
+def _for_calls(config: RunnableConfig) -> RunnableConfig:
+    """Without this graph's description, which a team that answers for an agent would take for its own."""
+    metadata = {key: value for key, value in config.get("metadata", {}).items() if not key.startswith("unsway_")}
+    return {**config, "metadata": metadata}
