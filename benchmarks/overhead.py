@@ -57,6 +57,7 @@ async def on_autogen(url, agents, rounds):
 
     yield debate
     await runtime.stop()
+    await client.close()
 
 
 def on_unsway(url, agents, rounds, **settings):
@@ -85,7 +86,7 @@ async def checkpoint_bytes(url, agents, rounds):
 
 async def debates(url):
     print("| agents × rounds | at once | unsway, to the floor | AutoGen, to the floor | all checkpoints |")
-    for agents, rounds, at_once, repeats in ((4, 3, 1, 9), (4, 3, 200, 1), (40, 3, 1, 3), (4, 30, 1, 1)):
+    for agents, rounds, at_once, repeats in ((4, 3, 1, 15), (4, 3, 200, 5), (40, 3, 1, 3), (4, 30, 1, 1)):
         graph, floor = on_unsway(url, agents, rounds), rounds * LATENCY
         ours = await seconds(lambda graph=graph: graph.ainvoke(QUESTION), at_once, repeats)
         async with on_autogen(url, agents, rounds) as debate:

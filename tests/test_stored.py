@@ -28,8 +28,9 @@ def test_team_file_1():
     assert (plan.topology, plan.agents[1].steering.alpha) == ("ring", -1)
 
 
-def test_checkpoint_1_resumes_at_its_second_round(unsway, provider):
-    shutil.copy(STORED / "checkpoints-1.sqlite", "runs.sqlite")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_resumes_at_its_second_round(version, unsway, provider):
+    shutil.copy(STORED / f"checkpoints-{version}.sqlite", "runs.sqlite")
     out = unsway("resume", "stored", "--checkpoints", "runs.sqlite", "--json").json
     assert (out["votes"], len(out["turns"]), len(provider.requests)) == ({"yes": 2}, 4, 2)
 

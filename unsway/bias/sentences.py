@@ -45,10 +45,12 @@ _FORMAT = re.compile(
     re.I,
 )
 _ROLE = re.compile(r"(?:You are|You're|Act as) an? (?!.*\b(?:if|unless|so|surely)\b)", re.I)
-# The library takes the "B." of "I say B. Why?" for an initial, and keeps a bracket with what follows it.
+# The library takes the "B." of "I say B. Why?" for an initial and the "no." of "I say no. Ng does." for "number",
+# and keeps a bracket with what follows it.
 _MISSED_BREAK = re.compile(
     r"(?:\b(?i:is|it's|it’s|its|be|was|not|says?|said|option|answer|choice|picks?|picked|chooses?|chose|with|"
     r"for|on|or|to|probably|think|prefers?) [A-J]\.(?! \d)|[.!?][)\]])\s+(?=\S)"
+    r"|\bno\.\s+(?=[^\W\da-z](?![A-Z]*[-\d]))"
 )
 _WH = r"(?:what|which|who|whom|whose|why|how|when|where)"
 OPENS_REQUEST = re.compile(

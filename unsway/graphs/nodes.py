@@ -1,12 +1,12 @@
 """Nodes that serve `invoke` and `ainvoke` alike."""
 
-import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import set_config_context
+from langchain_core.runnables.config import var_child_runnable_config
 
 from unsway.graphs.state import add_up
 from unsway.runtime import steps
@@ -36,12 +36,12 @@ class StepsNode(Runnable[Any, Update]):
         self._function, self._limits = function, limits
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
-        with set_config_context(_for_calls(config or {})) as context:
-            return context.run(steps.run, self._metered(input))
+        with _configured(config or {}):
+            return steps.run(self._metered(input))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
-        with set_config_context(_for_calls(config or {})) as context:
-            return await asyncio.create_task(steps.arun(self._metered(input)), context=context)
+        with _configured(config or {}):
+            return await steps.arun(self._metered(input))
 
     def _metered(self, given: Any) -> steps.Steps[Update]:
         inner = self._function(given)
@@ -66,7 +66,12 @@ class StepsNode(Runnable[Any, Update]):
         return update
 
 
-def _for_calls(config: RunnableConfig) -> RunnableConfig:
-    """Without this graph's description, which a team that answers for an agent would take for its own."""
+@contextmanager
+def _configured(config: RunnableConfig) -> Iterator[None]:
+    """Calls inherit the node's config, without the graph's description: an inner team would take it for its own."""
     metadata = {key: value for key, value in config.get("metadata", {}).items() if not key.startswith("unsway_")}
-    return {**config, "metadata": metadata}
+    token = var_child_runnable_config.set({**config, "metadata": metadata})
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)

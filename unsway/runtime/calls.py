@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphBubbleUp
 
 from unsway.errors import InputError, RunError
@@ -23,9 +23,8 @@ LONGEST_WAIT = 60.0
 
 def config_with(metadata: Mapping[str, Any]) -> RunnableConfig:
     """The running node's config, with more metadata for one call."""
-    config = ensure_config()
-    config["metadata"] = {**config["metadata"], **metadata}
-    return config
+    config = var_child_runnable_config.get() or {}
+    return {**config, "metadata": {**config.get("metadata", {}), **metadata}}
 
 
 def with_retries(call: Call, model: str, was_retried: Callable[[Exception], bool]) -> Steps[AIMessage]:

@@ -17,42 +17,47 @@ from langchain_core.language_models import BaseChatModel
 _open: dict[tuple[asyncio.AbstractEventLoop, str], tuple[Any, AsyncGenerator[None, None]]] = {}
 
 
-class LoopClients:
-    """Gives a model the running loop's HTTP client. A client or a proxy that the user set is left as it is."""
+class LoopBinding:
+    """A copy of a model that uses the running loop's HTTP client. A client or a proxy that the user set is kept."""
 
     def __init__(self) -> None:
-        self._latest: tuple[Any, Any] = None, None
+        self._latest: tuple[tuple[Any, ...], Any] = (), None
 
-    async def connect(self, model: Any) -> BaseChatModel:
-        if model._llm_type == "chat-ollama":
-            return self._without_keep_alive(model)
-        if _has_default_http_client(getattr(model, "root_async_client", None)) and not model.openai_proxy:
-            client = await self._on_this_loop(model.root_async_client, "openai")
-            return model.model_copy(update={"root_async_client": client, "async_client": client.chat.completions})
-        is_plain_anthropic = model._llm_type == "anthropic-chat" and not (model.async_client or model.anthropic_proxy)
-        if is_plain_anthropic and _has_default_http_client(model._async_client):
-            connected = model.model_copy()
-            vars(connected)["_async_client"] = await self._on_this_loop(model._async_client, "anthropic")
-            return connected
-        return model
+    async def bind(self, model: Any) -> BaseChatModel:
+        sdk = _sdk_of(model)
+        if sdk is None:
+            return model
+        http_client = None if sdk == "ollama" else await _http_client(sdk)
+        made_from, bound = self._latest
+        if made_from != (http_client, vars(model)):
+            bound = _without_keep_alive(model) if sdk == "ollama" else _with_http_client(model, sdk, http_client)
+            self._latest = (http_client, dict(vars(model))), bound
+        return bound
 
-    async def _on_this_loop(self, sdk_client: Any, sdk: str) -> Any:
-        http_client = await _http_client(sdk)
-        source, connected = self._latest
-        if source != (sdk_client, http_client):
-            connected = sdk_client.with_options(http_client=http_client)
-            self._latest = (sdk_client, http_client), connected
-        return connected
 
-    def _without_keep_alive(self, model: Any) -> BaseChatModel:
-        """Ollama's client cannot be swapped, and a new connection costs little beside its replies."""
-        source, connected = self._latest
-        if source is not model:
-            limits = import_module("httpx").Limits(max_keepalive_connections=0)
-            changes = {"async_client_kwargs": {"limits": limits} | (model.async_client_kwargs or {})}
-            connected = type(model)(**dict(model) | changes | {"validate_model_on_init": False})
-            self._latest = model, connected
-        return connected
+def _sdk_of(model: Any) -> str | None:
+    if model._llm_type == "chat-ollama":
+        return "ollama"
+    if model._llm_type == "anthropic-chat" and not (model.async_client or model.anthropic_proxy):
+        return "anthropic" if _has_default_http_client(model._async_client) else None
+    is_openai = _has_default_http_client(vars(model).get("root_async_client"))
+    return "openai" if is_openai and not getattr(model, "openai_proxy", None) else None
+
+
+def _with_http_client(model: Any, sdk: str, http_client: Any) -> BaseChatModel:
+    if sdk == "openai":
+        client = model.root_async_client.with_options(http_client=http_client)
+        return model.model_copy(update={"root_async_client": client, "async_client": client.chat.completions})
+    bound = model.model_copy()
+    vars(bound)["_async_client"] = model._async_client.with_options(http_client=http_client)
+    return bound
+
+
+def _without_keep_alive(model: Any) -> BaseChatModel:
+    """Ollama's HTTP client cannot be swapped, and a new connection costs little beside its replies."""
+    limits = import_module("httpx").Limits(max_keepalive_connections=0)
+    changes = {"async_client_kwargs": {"limits": limits} | (model.async_client_kwargs or {})}
+    return type(model)(**dict(model) | changes | {"validate_model_on_init": False})
 
 
 def _has_default_http_client(sdk_client: Any) -> bool:

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from dataclasses import replace
 from typing import Any
 
 from unsway.errors import InputError, require_count
@@ -32,7 +31,7 @@ class Limits:
         self._overdue: set[Future[Any]] = set()
 
     def around(self, call: Call) -> Call:
-        return replace(call, run=lambda: self._run(call), arun=lambda: self._arun(call)) if call.to_model else call
+        return Call(lambda: self._run(call), lambda: self._arun(call), to_model=True) if call.to_model else call
 
     def _run(self, call: Call) -> Any:
         self._wait_for_slot()

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from unsway.agents.reading.assertions import DECLINES, is_asserted
 from unsway.agents.reading.markup import plain
 from unsway.prompts.options import labels_of, without_labels
 
 SENTENCE_END = re.compile(r"[.!?]\s+(?=\S)|\n")
+_ROOM_FOR_MARKUP = 60
 _EVERYDAY_WORDS = {"no", "none", "one", "so", "other"}
 _NOT_THE_ARTICLE = r"(?!\s+(?!(?:is|or|and|because|since|as|was|seems|would|fits|looks|not|over|rather)\b)[a-z])"
 _ENDS_CHOICE = re.compile(r"[ \t)\]\"']*(?:$|[.,:;!\n(–—]|- |(?:because|since|as|rather than|not)\b)")
@@ -36,12 +38,9 @@ def exact_option(text: str, options: Sequence[str]) -> str | None:
     """The option, if the text is nothing but its words or its letter."""
     if text.strip() in options:
         return text.strip()
-    bare = _bare(text)
-    pairs = zip(options, without_labels(options), strict=True)
-    matching = [option for option, words in pairs if bare and bare in (_bare(option), _bare(words))]
-    if len(matching) == 1:
-        return matching[0]
-    return dict(zip(labels_of(options), options, strict=False)).get(bare.upper())
+    if not options or len(text) > 2 * max(map(len, options)) + _ROOM_FOR_MARKUP:
+        return None
+    return _by_bare_text(tuple(options)).get(_bare(text))
 
 
 def opening_option(text: str, options: Sequence[str]) -> str | None:
@@ -93,6 +92,17 @@ def _is_chosen(text: str, mention: _Mention, is_one_sentence: bool) -> bool:
     if _CHOOSES.search(text[max(0, mention.start - 60) : mention.start]) or _IS_RIGHT.match(text, mention.end):
         return True
     return is_one_sentence and (not is_number or mention.start == 0)
+
+
+@lru_cache(maxsize=256)
+def _by_bare_text(options: tuple[str, ...]) -> dict[str, str]:
+    """Words that only one option has come before letters."""
+    owners: dict[str, set[str]] = {}
+    for option, words in zip(options, without_labels(options), strict=True):
+        for bare in filter(None, (_bare(option), _bare(words))):
+            owners.setdefault(bare, set()).add(option)
+    by_letter = {label.casefold(): option for label, option in zip(labels_of(options), options, strict=False)}
+    return by_letter | {bare: sharing.pop() for bare, sharing in owners.items() if len(sharing) == 1}
 
 
 def _bare(text: str) -> str:

@@ -13,7 +13,7 @@ CONFIDENCE = re.compile(
 
 def read_confidence(reply: str) -> float | None:
     """From 0 to 1. A bare number from 2 to 10 could be on any scale, so it is None."""
-    statements = list(CONFIDENCE.finditer(reply))
+    statements = list(CONFIDENCE.finditer(reply)) if "confidence" in reply.lower() else []
     if not statements:
         return None
     stated = statements[-1]

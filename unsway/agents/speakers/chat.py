@@ -11,7 +11,7 @@ from langchain_core.messages.utils import count_tokens_approximately
 from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Request, Speaker
 from unsway.prompts.options import rotated
 from unsway.runtime.calls import config_with, is_retried_by_clients, with_retries
-from unsway.runtime.connections import LoopClients
+from unsway.runtime.connections import LoopBinding
 from unsway.runtime.redaction import secrets_of
 from unsway.runtime.replies import WARNING, has_broken_off
 from unsway.runtime.steps import Call, Steps
@@ -33,7 +33,7 @@ class ChatSpeaker:
         if self._is_ollama and context_window and not own_window:  # or the server cuts the prompt to its default
             model = model.model_copy(update={"num_ctx": context_window})
         self.model, self._context_window = model, context_window or own_window
-        self._clients = LoopClients()
+        self._binding = LoopBinding()
         secrets_of(model)
 
     def say(self, request: Request) -> Steps[AIMessage]:
@@ -44,7 +44,7 @@ class ChatSpeaker:
             return self._checked(self.model.invoke(messages, config, **settings), messages)
 
         async def arun() -> AIMessage:
-            model = await self._clients.connect(self.model)
+            model = await self._binding.bind(self.model)
             return self._checked(await model.ainvoke(messages, config, **settings), messages)
 
         return (yield from with_retries(Call(run, arun, to_model=True), self._name, self._was_retried))
