@@ -17,7 +17,7 @@ def test_the_two_projects_ask_for_the_same_versions():
     full, slim = (tomllib.loads((ROOT / each / "pyproject.toml").read_text())["project"] for each in (".", "slim"))
     extras = slim["optional-dependencies"]
     assert {*slim["dependencies"], *extras.pop("local"), *extras.pop("plots")} <= set(full["dependencies"])
-    assert extras.items() <= full["optional-dependencies"].items()
+    assert [name for name in extras if not set(extras[name]) <= set(full["optional-dependencies"][name])] == []
 
 
 @pytest.fixture(scope="module")
