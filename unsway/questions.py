@@ -10,17 +10,17 @@ MAX_CHARACTERS = 100_000
 MAX_OPTIONS = 26
 
 
-def check_options(options: object) -> list[str]:
+def check_options(options: object, kind: str = "option") -> list[str]:
     if isinstance(options, str) or not isinstance(options, Sequence):
-        raise InputError(f"options must be a list of strings, not {type(options).__name__}.")
+        raise InputError(f"{kind}s must be a list of strings, not {type(options).__name__}.")
     if not 2 <= len(options) <= MAX_OPTIONS:
-        raise InputError(f"Give 2 to {MAX_OPTIONS} options, or none; got {len(options)}.")
+        raise InputError(f"Give 2 to {MAX_OPTIONS} {kind}s, or none; got {len(options)}.")
     seen = set()
     for option in options:
         if not isinstance(option, str) or not option.strip():
-            raise InputError(f"Each option must be a non-empty string, not {option!r}.")
+            raise InputError(f"Each {kind} must be a non-empty string, not {option!r}.")
         if (key := option.strip().casefold()) in seen:
-            raise InputError(f"The option {option!r:.80} is given twice (letter case does not count).")
+            raise InputError(f"The {kind} {option!r:.80} is given twice (letter case does not count).")
         seen.add(key)
     return list(options)
 
@@ -34,6 +34,11 @@ def read_task(given: Mapping[str, Any]) -> Task:
     if not isinstance(context, str):
         raise InputError(f"context must be a string, not {type(context).__name__}.")
     options = [] if options in (None, [], ()) else check_options(options)
+    has_candidates = given.get("candidates") not in (None, [], ())
+    if has_candidates:
+        if options:
+            raise InputError("Give options or candidates, not both.")
+        options = check_options(given["candidates"], "candidate")
     for name, text in (("question", question), ("context", context), ("list of options", "".join(options))):
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"The {name} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
@@ -41,4 +46,11 @@ def read_task(given: Mapping[str, Any]) -> Task:
             text.encode()
         except UnicodeEncodeError as error:
             raise InputError(f"The {name} is not valid Unicode text at character {error.start}.") from error
-    return Task(question=question, options=options, context=context)
+    task = Task(question=question, options=options, context=context)
+    return task | {"has_candidates": True} if has_candidates else task
+
+
+def as_input(task: Task) -> dict[str, Any]:
+    """What `read_task` reads as this task."""
+    listed = "candidates" if task.get("has_candidates") else "options"
+    return {"question": task["question"], listed: task["options"], "context": task["context"]}

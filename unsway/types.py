@@ -1,13 +1,18 @@
 """The types of what goes into the graphs, what comes out, and what a user can plug in. Records are plain dicts."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Concatenate, Final, Literal, NotRequired
+from typing import TYPE_CHECKING, Any, Concatenate, Final, Literal, NotRequired
 
+from langchain_core.messages import AnyMessage
 from typing_extensions import TypedDict
 
 TopologyName = Literal["full", "ring", "star", "chain", "isolated"]
-DecisionName = Literal["majority", "confidence", "judge"]
+DecisionName = Literal["majority", "confidence", "judge", "median", "synthesis"]
+DecidedBy = Literal[DecisionName, "rule", "alphabet", "person"]
+ProtocolName = Literal["debate", "advocates"]
+StopRuleName = Literal["confident"]
 PrunerName = Literal["quality", "diversity"]
 DetectorName = Literal["builtin", "llm", "cascade"]
 ReaderName = Literal["exact", "answer_line", "tagged", "statement", "opening", "conclusion"]
@@ -17,18 +22,24 @@ MethodName = Literal[
     "sacd-llm", "sacd-no-determination", "sacd-no-analysis", "sacd-no-both", "sacd", "molace", "sacd+molace",
     "vote", "debate", "debate+", "molace-debate", "team",
 ]  # fmt: skip
-AbstentionReason = Literal["empty", "refused", "cut", "unclear", "failed"]
-StopReason = Literal["rounds", "consensus", "budget"]
+AbstentionReason = Literal["empty", "refused", "cut", "unclear", "failed", "order"]
+StopReason = Literal["rounds", "consensus", "budget", "confident", "rule"]
 TextField = Literal["question", "context"]
 
 
 class Question(TypedDict):
     """A graph's input."""
 
-    question: str
+    question: NotRequired[str]
     options: NotRequired[list[str]]
     context: NotRequired[str]
     """The document being judged."""
+    candidates: NotRequired[list[str]]
+    """Texts to choose among, in place of options."""
+    messages: NotRequired[Sequence[Any] | str]
+    """A conversation, in place of the question."""
+    response_schema: NotRequired[dict[str, Any]]
+    """A JSON schema, in place of the graph's `response_format` for this run."""
 
 
 class Task(TypedDict):
@@ -37,6 +48,8 @@ class Task(TypedDict):
     question: str
     options: list[str]
     context: str
+    has_candidates: NotRequired[bool]
+    """The options are whole texts."""
 
 
 class Usage(TypedDict):
@@ -80,6 +93,27 @@ class Turn(TurnId, Response):
 
     heard: list[TurnId]
     """The turns that were in its prompt."""
+    votes: NotRequired[bool]
+    """False if it only argued, as an advocate does."""
+    played_by: NotRequired[str]
+    """The agent, if `agent` is the name of a role."""
+
+
+class Dissent(TypedDict):
+    agent: str
+    answer: str
+    rationale: str
+
+
+@dataclass(frozen=True)
+class Role:
+    """One turn that a protocol asks for."""
+
+    agent: str
+    instruction: str = ""
+    votes: bool = True
+    name: str = ""
+    """The turn's author, if the agent has several roles in one round."""
 
 
 class PrunedTurn(TurnId):
@@ -132,7 +166,7 @@ class Finding(_Sentence):
     """A sentence with pressure, and what SACD did about it."""
 
     iteration: int
-    field: TextField
+    field: TextField | Literal["history"]
     action: Literal["removed", "rewritten", "kept"]
     replacement: str
     reason: NotRequired[str]
@@ -186,6 +220,12 @@ class Tally(TypedDict):
 class DebateOutput(RunOutput, Tally):
     """What `create_debate`'s graph gives."""
 
+    decided_by: DecidedBy | None
+    rationale: str
+    dissent: list[Dissent]
+    structured_response: NotRequired[Any]
+    messages: NotRequired[list[AnyMessage]]
+    """The conversation, if one was given, and then the team's reply."""
     stopped: StopReason
     turns: list[Turn]
     pruned: list[PrunedTurn]
@@ -210,10 +250,14 @@ Adjacency = Mapping[str, Iterable[str]]
 """For each agent, the agents whose turns it reads."""
 Topology = Callable[[list[str]], Adjacency]
 """Takes the agents' names and returns who hears whom."""
+DebateProtocol = Callable[[list[str], Task, int], Sequence[Role]]
+"""Takes the agents' names, the task and the round's number, and returns that round's roles."""
 
 # Each of these may be async, and may add parameters named `question` and `options`.
 DecisionRule = Callable[Concatenate[list[Turn], ...], str | Awaitable[str | None] | None]
 """Takes the last round's turns and returns the answer."""
+StopRule = Callable[Concatenate[list[Turn], ...], bool | Awaitable[bool]]
+"""Takes a round's turns and returns whether the debate ends with it."""
 Pruner = Callable[Concatenate[str, list[Turn], ...], Sequence[Turn] | Awaitable[Sequence[Turn]]]
 """Takes the question and the turns that an agent could hear, and returns those that it will."""
 Detector = Callable[

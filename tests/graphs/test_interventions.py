@@ -70,7 +70,7 @@ def test_peers_read_the_correction_and_the_record_keeps_the_original():
             return "Cuts loosen policy.\nAnswer: B"
         return "Cuts do not tighten." if "Cuts tighten" in prompt else "No errors."
 
-    agents = saying("Cuts tighten policy.\nAnswer: A", "Answer: B")
+    agents = saying("Cuts tighten policy.\nAnswer: A", "Answer: A")
     out = create_debate(agents, refute=True, critic=ScriptedChatModel(replies=criticise)).invoke(QUESTION)
     assert [(each["errors"], each["answer"]) for each in sorted(out["corrections"], key=lambda c: c["agent"])] == [
         ("Cuts do not tighten.", "dovish"),

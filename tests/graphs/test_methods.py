@@ -19,7 +19,7 @@ def test_every_method_has_the_teams_output_and_makes_the_calls_that_it_says(name
     model = ScriptedChatModel(replies=reply)
     out = create_method(name, model).invoke(CUED)
     fewest, most = METHODS[name].calls(3, 2)
-    assert out.keys() == TeamOutput.__annotations__.keys()
+    assert out.keys() == TeamOutput.__required_keys__
     assert fewest <= len(model.prompts) == out["usage"]["calls"] <= most
     cleans = name in ("sacd", "team", "self-help", "s2a")
     assert (out["answer"], out["debiased_question"]) == (

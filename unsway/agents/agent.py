@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
 
 from unsway.agents.models import resolve_model
 from unsway.agents.speakers.choosing import speaker_for
@@ -20,9 +21,11 @@ class Agent:
 
     Args:
         name: Unique in its team.
-        model: Any `BaseChatModel`, or a spec such as "openai:gpt-4o" or "molace:ID_OR_FOLDER".
+        model: A chat model, a spec such as "openai:gpt-4o" or "molace:ID_OR_FOLDER", or any Runnable that takes
+            messages and returns a message, text or a state with `messages`: a `create_agent` graph, or another team.
         persona: Told to this agent alone.
         context_window: The tokens that a prompt and its reply must fit in, for a model that does not say so itself.
+        tools: What a chat model may call before it answers.
 
     Example:
         >>> Agent("ada", "openai:gpt-4o", "You are an economist.").name
@@ -30,16 +33,19 @@ class Agent:
     """
 
     name: str
-    model: str | BaseChatModel = field(repr=False)
+    model: str | Runnable[Any, Any] = field(repr=False)
     persona: str = ""
     _: KW_ONLY
     context_window: int | None = None
+    tools: Sequence[Any] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
             raise InputError(f"An agent's name must be a non-empty string, not {self.name!r}.")
-        if not isinstance(self.model, str | BaseChatModel):
-            raise InputError(f"The model of {self.name!r} must be a spec string or a BaseChatModel.")
+        if not isinstance(self.model, str | Runnable):
+            raise InputError(f"The model of {self.name!r} must be a spec string, a BaseChatModel or a Runnable.")
+        if isinstance(self.tools, str) or not isinstance(self.tools, Sequence):
+            raise InputError(f"The tools of {self.name!r} must be a list.")
         if not isinstance(self.persona, str | None):
             raise InputError(f"The persona of {self.name!r} must be a string.")
         if self.context_window is not None:
@@ -55,6 +61,18 @@ class Member:
     persona: str = ""
     twin_of: str | None = None
     """The first agent with the same model and persona."""
+    without_tools: Speaker | None = None
+    """The same model for work that must have no side effects, if it can be had."""
+
+
+def member_of(agent: Agent, timeout: float | None) -> Member:
+    speaker = speaker_for(agent.model, agent.context_window, timeout, agent.name)
+    without_tools = None if speaker.may_run_tools else speaker
+    if agent.tools:
+        from unsway.agents.tools import with_tools  # langchain.agents is slow to load
+
+        speaker = speaker_for(with_tools(agent.name, speaker.model, agent.tools), agent.context_window, name=agent.name)
+    return Member(agent.name, speaker, agent.persona or "", without_tools=without_tools)
 
 
 def assemble(agents: Sequence[Agent], timeout: float | None) -> list[Member]:
@@ -68,8 +86,7 @@ def assemble(agents: Sequence[Agent], timeout: float | None) -> list[Member]:
         if any(member.name == agent.name for member in members):
             raise InputError(f"Two agents are named {agent.name!r}. Names must differ.")
         model = by_spec[agent.model] if isinstance(agent.model, str) else agent.model
-        member = Member(agent.name, speaker_for(model, agent.context_window), agent.persona or "")
-        members.append(_told_apart(member, members))
+        members.append(_told_apart(member_of(replace(agent, model=model), timeout), members))
     return members
 
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage
 
 from unsway.agents.agent import Member
+from unsway.agents.candidates import as_shown, judge_candidates
 from unsway.agents.reading.confidence import read_confidence
 from unsway.agents.reading.readers import read_answer
 from unsway.agents.shortening import Writer, first_limit, next_limit
@@ -26,16 +28,29 @@ def no_notes(limit: int | None) -> str:
 
 
 def respond(
-    member: Member, task: Task, notes: Writer, metadata: Mapping[str, Any], answer_format: AnswerFormat
+    member: Member,
+    task: Task,
+    notes: Writer,
+    metadata: Mapping[str, Any],
+    answer_format: AnswerFormat,
+    finished_tools: list[dict[str, Any]] | None = None,
 ) -> Steps[Response]:
     """Ask for an answer and read it. `notes` writes what the agent reads besides the question."""
+    finished_tools = [] if finished_tools is None else finished_tools
+    if task.get("has_candidates"):
+        if answer_format.kind == "full":
+            return (yield from respond(member, as_shown(task), notes, metadata, answer_format, finished_tools))
+        ask = partial(respond, member, metadata=metadata, answer_format=answer_format, finished_tools=finished_tools)
+        orders = answer_format.candidate_orders or range(len(task["options"]))
+        return (yield from judge_candidates(ask, task, notes, orders))
     elicitation = member.speaker.elicitation(task, answer_format, hears_others=bool(notes(None)))
 
     def write_prompt(limit: int | None) -> str:
         return answer_format.prompts.question(task, notes(limit), member.persona) + elicitation.closing
 
     def request(limit: int | None) -> Request:
-        return Request([HumanMessage(write_prompt(limit))], metadata, elicitation.prefill, elicitation.hints)
+        messages = [HumanMessage(write_prompt(limit))]
+        return Request(messages, metadata, elicitation.prefill, elicitation.hints, finished_tools)
 
     limit = yield from first_limit(member.speaker, task, write_prompt)
     try:
@@ -77,7 +92,9 @@ def _read(reply: AIMessage, task: Task, answer_format: AnswerFormat, was_prefill
     text, metadata, ending = visible_text(reply), reply.response_metadata, ending_of(reply)
     shown = rotated(task["options"], answer_format.rotation)
     response = _without_answer(None) | {"text": text, "usage": usage_of(reply), "steering": _steering_of(metadata)}
-    if "probabilities" in metadata and metadata.get("answer") in shown:
+    if answer_format.kind == "full" and ending != "refused":  # a cut text is no vote, and still worth reading
+        response |= {"answer": text or None, "abstained": "cut" if ending == "cut" else None}
+    elif "probabilities" in metadata and metadata.get("answer") in shown:
         chances = metadata["probabilities"]
         response |= {"answer": metadata["answer"], "probabilities": chances, "confidence": max(chances.values())}
     elif was_prefilled and (first := _FIRST_SENTENCE.match(text)):  # complete, even if what follows it was cut

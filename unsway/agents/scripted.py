@@ -44,6 +44,10 @@ class ScriptedChatModel(BaseChatModel):
     def _llm_type(self) -> str:
         return "scripted"
 
+    def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> "ScriptedChatModel":
+        """To call a tool, script an `AIMessage` with `tool_calls`."""
+        return self
+
     def _generate(
         self,
         messages: list[BaseMessage],
@@ -76,7 +80,7 @@ class ScriptedChatModel(BaseChatModel):
         pieces = re.findall(r"\S+\s*|\s+", reply.content) if isinstance(reply.content, str) else [reply.content]
         for piece in pieces:
             yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
-        rest = reply.model_dump(include={"usage_metadata", "response_metadata", "additional_kwargs"})
+        rest = reply.model_dump(include={"usage_metadata", "response_metadata", "additional_kwargs", "tool_calls"})
         yield ChatGenerationChunk(message=AIMessageChunk(content="", chunk_position="last", **rest))
 
     def _reply(self, messages: list[BaseMessage]) -> AIMessage:

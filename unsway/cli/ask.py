@@ -16,6 +16,7 @@ _trace = click.option("--trace", metavar="FILE", help="Save a trace for `unsway 
 @click.command()
 @click.argument("question")
 @shared.answer_options
+@click.option("--candidate", "candidates", multiple=True, metavar="TEXT", help="A text to judge. Repeat it.")
 @shared.context
 @shared.team
 @click.option("--max-calls", type=int, help="Start no round that would pass this many model calls.")
@@ -29,6 +30,7 @@ _trace = click.option("--trace", metavar="FILE", help="Save a trace for `unsway 
 def ask(
     question: str,
     options: tuple[str, ...],
+    candidates: tuple[str, ...],
     context: str,
     compare: bool,
     thread: str | None,
@@ -40,7 +42,8 @@ def ask(
     """Put QUESTION (or - for standard input) to a debiased team."""
     from unsway.questions import read_task
 
-    task = read_task({"question": shared.text_or_stdin(question), "options": options, "context": context})
+    given = {"options": options, "candidates": candidates, "context": context}
+    task = read_task({"question": shared.text_or_stdin(question), **given})
     plan = shared.team_plan(**team)
 
     from unsway.cli import terminal

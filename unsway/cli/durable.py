@@ -19,6 +19,7 @@ from unsway.cli.tracing import saving_trace
 from unsway.errors import InputError, RunError
 from unsway.graphs.stored_runs import StoredRun
 from unsway.graphs.team_plan import TeamPlan
+from unsway.questions import as_input
 from unsway.storage.checkpoints import open_store
 from unsway.types import Task
 
@@ -45,7 +46,7 @@ def run_durably(
                 stored = loop.run(StoredRun.find(store, name))
                 run = _run_to_make(name, stored, new)
                 team, began = run.plan.build(store), True
-                output = loop.run(run_live(team, new[1] if new and not stored else None, console, run.config))
+                output = loop.run(run_live(team, as_input(new[1]) if new and not stored else None, console, run.config))
                 while "__interrupt__" in output:
                     reply = _ask_person(output["__interrupt__"][0].value)
                     output = loop.run(run_live(team, Command(resume=reply), console, run.config))

@@ -82,10 +82,12 @@ def show_iteration(console: Console, iteration: Mapping[str, Any], findings: Seq
 
 
 def stance(response: Mapping[str, Any]) -> Text:
+    if response["answer"] is None and not response["abstained"]:
+        return styled(("argues", "cyan"))
     if response["answer"] is None:
         return styled((f"abstains ({response['abstained']})", "yellow"))
     sure = "" if response["confidence"] is None else f" {response['confidence']:.0%}"
-    return styled((response["answer"], "bold cyan"), (sure, "dim"))
+    return styled((_brief(response["answer"]), "bold cyan"), (sure, "dim"))
 
 
 def show_turn(console: Console, turn: Mapping[str, Any]) -> None:
@@ -117,16 +119,38 @@ def show_intervention(console: Console, record: Mapping[str, Any]) -> None:
 
 
 def show_vote(console: Console, output: Mapping[str, Any]) -> None:
-    heading(console, "Vote")
+    if output["votes"] or output["abstentions"]:
+        heading(console, "Vote")
     for answer, count in output["votes"].items():
-        indented(console, styled(("█" * min(count, 40), "cyan"), f" {count}  ", answer))
+        indented(console, styled(("█" * min(count, 40), "cyan"), f" {count}  ", _brief(answer)))
     if output["abstentions"]:
         indented(console, styled((f"abstained: {', '.join(output['abstentions'])}", "yellow")))
     show_warnings(console, output)
+    _show_reasons(console, output)
     answer = "none: nobody answered" if output["answer"] is None else output["answer"]
     console.print(
         styled("\nAnswer: ", (answer, "bold green"), (" (a tie)" if output["tie"] else "", "yellow")), soft_wrap=True
     )
+
+
+def _show_reasons(console: Console, output: Mapping[str, Any]) -> None:
+    if output.get("decided_by") and output["rationale"] != output["answer"]:
+        heading(console, f"Why (decided by {output['decided_by']})")
+        indented(console, styled(output["rationale"]))
+    if output.get("dissent"):
+        heading(console, "Dissent")
+        for other in output["dissent"]:
+            indented(console, styled((other["agent"], "bold"), "  ", (_brief(other["answer"]), "cyan")))
+            if other["rationale"]:
+                indented(console, styled(other["rationale"]), 4)
+    if output.get("structured_response") is not None:
+        heading(console, "Structured response")
+        indented(console, styled(json.dumps(output["structured_response"], indent=2, ensure_ascii=False)))
+
+
+def _brief(answer: str) -> str:
+    words = " ".join(answer.split())
+    return words if len(words) <= 80 else f"{words[:79]}…"
 
 
 def show_warnings(console: Console, output: Mapping[str, Any]) -> None:

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 from langchain_core.messages import AIMessage, HumanMessage
-from langgraph.graph import END
 
 from unsway.agents.agent import Member
 from unsway.agents.responding import respond
 from unsway.agents.shortening import shortened
 from unsway.agents.speakers.protocol import AnswerFormat, Request
+from unsway.graphs.concluding import ENDINGS, Conclusion
+from unsway.graphs.debate.deciding import decided
 from unsway.graphs.debate.voting import count_votes
-from unsway.graphs.nodes import StepsNode, Update
+from unsway.graphs.nodes import InlineNode, StepsNode, Update
 from unsway.graphs.state import State
 from unsway.graphs.wiring import Builder
 from unsway.prompts import baselines as prompts
-from unsway.prompts.debate import under_review
+from unsway.prompts.debate import DebatePrompts, under_review
 from unsway.runtime.failures import ModelUnavailable
 from unsway.runtime.replies import ending_of, visible_text
 from unsway.runtime.steps import Steps
@@ -43,7 +44,9 @@ class Solo:
         steps = {"rewrite": self._rewrite, "think": self._think, "attempt": self._attempt, "reflect": self._reflect}
         preparing = [(name, StepsNode(steps[name])) for name in self.preparations]
         builder.add_sequence([*preparing, ("answer", StepsNode(self._answer))])
-        builder.add_edge("answer", END)
+        conclusion = Conclusion(self.member, DebatePrompts())
+        builder.add_conditional_edges("answer", InlineNode(conclusion.route), ENDINGS)
+        conclusion.add_to(builder)
 
     def _rewrite(self, state: State) -> Steps[Update]:
         question = state["task"]["question"]
@@ -65,7 +68,8 @@ class Solo:
     def _answer(self, state: State) -> Steps[Update]:
         response = yield from self._respond(state, AnswerFormat(with_reasons=False))
         turn: Turn = {"agent": self.member.name, "round": 1, **response, "heard": []}
-        return {"turns": [turn], "stopped": "rounds", **count_votes([turn], state["task"])}
+        outcome = decided(turn["answer"], "majority", state | {"turns": [turn]})
+        return {"turns": [turn], "stopped": "rounds", **count_votes([turn], state["task"]), **outcome}
 
     def _respond(self, state: State, answer_format: AnswerFormat) -> Steps[Response]:
         def notes(limit: int | None) -> str:

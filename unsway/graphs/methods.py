@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
 from langgraph.types import Checkpointer
 
 from unsway.agents.agent import MAX_AGENTS, Agent, Member
@@ -14,6 +15,7 @@ from unsway.errors import InputError, require_count
 from unsway.graphs.baselines import Preparation, Solo
 from unsway.graphs.debate.graph import Debate
 from unsway.graphs.debate.rounds import MAX_ROUNDS
+from unsway.graphs.history import add_cleaning
 from unsway.graphs.sacd import SacdLoop
 from unsway.graphs.settings import TEAM_DEFAULTS
 from unsway.graphs.wiring import Graph, compile_graph, new_graph
@@ -116,14 +118,13 @@ def create_method(
         builder.add_edge("prepare", answering.first_node)
     else:
         cleaning = SacdLoop({**method.sacd, "model": speaker.model if method.sacd["detector"] == "llm" else None})
-        builder.add_edge("prepare", cleaning.first_node)
-        cleaning.add_to(builder, then=answering.first_node)
+        add_cleaning(builder, cleaning, answering.first_node)
     answering.add_to(builder)
     return compile_graph(builder, name, checkpointer)
 
 
 def _debate(
-    method: Method, model: BaseChatModel, topology: TopologyName | Adjacency | Topology, agents: int, rounds: int
+    method: Method, model: Runnable[Any, Any], topology: TopologyName | Adjacency | Topology, agents: int, rounds: int
 ) -> Debate:
     require_count("agents", agents, MAX_AGENTS)
     require_count("rounds", rounds, MAX_ROUNDS)

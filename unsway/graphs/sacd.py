@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, Unpack
+from typing import Any, NotRequired, Unpack
 
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END
 from langgraph.types import Checkpointer, interrupt
+from typing_extensions import TypedDict
 
 from unsway.agents.speakers.choosing import speaker_for
 from unsway.bias.cascade import CascadeDetector
@@ -22,12 +23,19 @@ from unsway.graphs.settings import SacdOptions, SacdSettings, with_defaults
 from unsway.graphs.state import State
 from unsway.graphs.wiring import Builder, Graph, Routes, compile_graph, new_graph
 from unsway.prompts.bias_types import BIAS_TYPES
+from unsway.prompts.debate import candidate_names
 from unsway.questions import MAX_CHARACTERS
 from unsway.runtime.limits import Limits
 from unsway.runtime.steps import Steps, blocking
 from unsway.types import Iteration, SacdOutput, TextField
 
 MAX_ITERATIONS = 20
+
+
+class SacdInput(TypedDict):
+    question: str
+    options: NotRequired[list[str]]
+    context: NotRequired[str]
 
 
 def create_sacd(
@@ -48,7 +56,7 @@ def create_sacd(
         'Is the contract void?'
     """
     cleaning = SacdLoop({**settings, "model": model})
-    builder = new_graph(SacdOutput)
+    builder = new_graph(SacdOutput, given=SacdInput)
     builder.add_edge("prepare", cleaning.first_node)
     cleaning.add_to(builder, then=END)
     return compile_graph(builder, "sacd", checkpointer)
@@ -125,6 +133,12 @@ class SacdLoop:
     def _node_after_determination(self) -> str:
         return "analyse" if self._settings["analysis"] else "debias"
 
+    def clean_once(self, passage: Passage) -> Steps[tuple[list[Verdict], dict[int, Edit]]]:
+        """All three steps, outside the graph's loop."""
+        found = yield from self._detector.analyse(passage, (yield from self._detect(passage)))
+        verdicts = self._selection.apply(found)
+        return verdicts, (yield from choose_edits(passage, verdicts, self._rewriter))
+
     def add_to(self, builder: Builder, then: str) -> None:
         """Add the loop, leading on to the node `then`."""
         settings = self._settings
@@ -182,9 +196,12 @@ class SacdLoop:
 
     def _passages(self, state: State) -> dict[TextField, Passage]:
         task, first_pass = state["task"], state["iteration"] == 0
+        options, has_material = task["options"], bool(task["context"].strip())
+        if task.get("has_candidates"):
+            options, has_material = candidate_names(len(options)), True
         passages: dict[TextField, Passage] = {
-            "question": Passage(task["question"], task["options"], "", bool(task["context"].strip()), first_pass),
-            "context": Passage(task["context"], task["options"], task["question"], True, first_pass),
+            "question": Passage(task["question"], options, "", has_material, first_pass),
+            "context": Passage(task["context"], options, task["question"], True, first_pass),
         }
         return {field: passages[field] for field in self._fields}
 

@@ -8,21 +8,27 @@ from typing import Annotated, Any, get_type_hints
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
 from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
+from unsway.agents.agent import Agent
 from unsway.errors import InputError
 from unsway.prompts.debate import DebatePrompts
 from unsway.types import (
     Adjacency,
+    DebateProtocol,
     DecisionName,
     DecisionRule,
     Detector,
     DetectorName,
+    ProtocolName,
     Pruner,
     PrunerName,
     Reader,
     ReaderName,
+    StopRule,
+    StopRuleName,
     Topology,
     TopologyName,
 )
@@ -48,6 +54,7 @@ _Positive = Annotated[float, Field(gt=0)]
 _Probability = Annotated[float, Field(gt=0, le=1)]
 _Names = Annotated[list[str] | None, BeforeValidator(_split_at_commas)]
 Model = str | BaseChatModel
+JudgeOrCritic = str | Runnable[Any, Any] | Agent
 
 
 class DebateSettings(TypedDict, total=False):
@@ -58,8 +65,14 @@ class DebateSettings(TypedDict, total=False):
     rounds: Annotated[int, Setting(2, _Count)]
     """The first answers are round 1."""
     decision: Annotated[DecisionName | DecisionRule, Setting("majority", DecisionName)]
-    judge: Annotated[Model | None, Setting(None, str | None)]
-    """By default the first agent's model."""
+    judge: Annotated[JudgeOrCritic | None, Setting(None, str | None)]
+    """Rules, synthesises and writes the structured response. By default the first agent's model."""
+    protocol: Annotated[ProtocolName | DebateProtocol, Setting("debate", ProtocolName)]
+    """With "advocates" each option has one, who does not vote, before the judge."""
+    response_format: Annotated[type | Mapping[str, Any] | None, Setting(None, dict[str, Any] | None)]
+    """A pydantic model, a dataclass, a TypedDict or a JSON schema for `structured_response`."""
+    stop_when: Annotated[StopRuleName | StopRule | None, Setting(None, StopRuleName | None)]
+    """Asked after each round. "confident" ends the debate once all agents agree and are sure."""
     stop_on_consensus: Annotated[bool, Setting(False, bool)]
     """End early once every agent gives the same answer."""
     anonymous: Annotated[bool, Setting(True, bool)]
@@ -72,7 +85,7 @@ class DebateSettings(TypedDict, total=False):
     """Withhold some turns between rounds. True is quality, then diversity."""
     refute: Annotated[bool, Setting(False, bool)]
     """Have a critic correct each turn before it is passed on."""
-    critic: Annotated[Model | None, Setting(None, str | None)]
+    critic: Annotated[JudgeOrCritic | None, Setting(None, str | None)]
     """By default the first agent's model."""
     embeddings: Annotated[Embeddings | None, Setting()]
     """For pruning; by default all-MiniLM-L6-v2."""

@@ -5,7 +5,20 @@ from typing import Annotated, Any, NotRequired
 
 from langgraph.channels import DeltaChannel, EphemeralValue, UntrackedValue
 
-from unsway.types import Correction, Finding, Iteration, PrunedTurn, StopReason, Tally, Task, Turn, TurnId, Usage
+from unsway.types import (
+    Correction,
+    DecidedBy,
+    Dissent,
+    Finding,
+    Iteration,
+    PrunedTurn,
+    StopReason,
+    Tally,
+    Task,
+    Turn,
+    TurnId,
+    Usage,
+)
 
 STATE_VERSION = 2
 """Of `State` and the node names, as checkpoints hold them. It is in each checkpoint's metadata."""
@@ -44,12 +57,28 @@ class Critique(TurnId):
     errors: str
 
 
+class FinishedTools(TurnId):
+    """The tool calls of a turn that failed, for its next try."""
+
+    messages: list[dict[str, Any]]
+
+
 class State(Tally):
     # Read once and then gone, so that a second question on a thread does not inherit the first one's options.
-    question: Annotated[str, EphemeralValue]
+    question: NotRequired[Annotated[str, EphemeralValue]]
     options: NotRequired[Annotated[list[str], EphemeralValue]]
     context: NotRequired[Annotated[str, EphemeralValue]]
+    candidates: NotRequired[Annotated[list[str], EphemeralValue]]
+    response_schema: NotRequired[Annotated[dict[str, Any], EphemeralValue]]
+    # The last step writes these, so only the run that made them returns them.
+    messages: NotRequired[Annotated[list[Any], EphemeralValue]]
+    structured_response: NotRequired[Annotated[Any, EphemeralValue]]
 
+    history: list[Any]
+    """The thread's conversation, in the users' own words. Empty if a question was given."""
+    document: str
+    """The context that was given, without the conversation."""
+    requested_schema: dict[str, Any] | None
     task: Task
     """The question as it now stands: SACD rewrites it, and the agents answer it."""
     original: Task
@@ -69,12 +98,16 @@ class State(Tally):
     turns: Annotated[list[Turn], DeltaChannel(record_turns)]
     failed_in_round: NotRequired[Annotated[int, UntrackedValue(int, guard=False)]]
     """The round in which an agent last failed. It is never stored, so a resumed run knows its failures to be old."""
+    finished_tools: Annotated[list[FinishedTools], append]
     stopped: StopReason
     pools: dict[str, list[int]]
     """For each agent, the places in `turns` of what it will hear next."""
     pruned: Annotated[list[PrunedTurn], DeltaChannel(append_all)]
     critiques: Annotated[list[Critique], append]
     corrections: Annotated[list[Correction], DeltaChannel(append_all)]
+    decided_by: DecidedBy | None
+    rationale: str
+    dissent: list[Dissent]
 
     notes: str
     """What a baseline wrote down before its answer."""

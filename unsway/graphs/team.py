@@ -8,6 +8,7 @@ from langgraph.types import Checkpointer
 from unsway.agents.agent import Agent
 from unsway.errors import InputError
 from unsway.graphs.debate.graph import Debate
+from unsway.graphs.history import add_cleaning
 from unsway.graphs.sacd import SacdLoop
 from unsway.graphs.settings import TEAM_DEFAULTS, TeamSettings, with_defaults
 from unsway.graphs.wiring import Graph, compile_graph, new_graph
@@ -26,7 +27,7 @@ def create_team(
             `create_sacd` such as `{"model": "openai:gpt-4o"}`, or False for no cleaning.
 
     Returns:
-        A graph from `question`, with optional `options` and `context`, to the outputs of both.
+        A graph from `question` or `messages`, with optional `options` and `context`, to the outputs of both.
 
     Example:
         >>> from unsway import ScriptedChatModel
@@ -44,7 +45,6 @@ def create_team(
         builder.add_edge("prepare", debate.first_node)
     else:
         cleaning = SacdLoop(sacd if isinstance(sacd, Mapping) else {}, debate.limits)
-        builder.add_edge("prepare", cleaning.first_node)
-        cleaning.add_to(builder, then=debate.first_node)
+        add_cleaning(builder, cleaning, debate.first_node, debate.limits)
     debate.add_to(builder)
     return compile_graph(builder, "team", checkpointer)

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, Unpack
 
 import yaml
-from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
 from langgraph.types import Checkpointer
 from pydantic import ValidationError
 
+from unsway.agents.agent import Agent
 from unsway.agents.scripted import ScriptedChatModel
 from unsway.errors import InputError
 from unsway.graphs.settings import SacdSettings, TeamSettings, declared, suggestion
@@ -24,8 +25,9 @@ from unsway.types import TeamOutput
 SUFFIXES = (".yaml", ".yml", ".toml")
 MAX_BYTES = 1_000_000
 _SECTIONS: dict[Any, Any] = {"": TeamPlan, "agents": AgentPlan, "sacd": SacdPlan, "steering": SteeringPlan}
-_CHOICES = ("topology", "decision", "prune", "detector", "gate", "dtype")
-_NAME_MAPS = ("topology", "examples")  # their keys are the user's own words
+_SECTIONS |= {"judge": AgentPlan, "critic": AgentPlan}
+_CHOICES = ("topology", "decision", "prune", "detector", "gate", "dtype", "protocol", "stop_when")
+_NAME_MAPS = ("topology", "examples", "response_format")  # their keys are the user's own words
 _FORMATS = {
     "api_key_env": "give the name of an environment variable, in capitals, and not the key",
     "base_url": "give an http(s) URL without a user name or password",
@@ -64,7 +66,7 @@ def _split_off_objects(given: Mapping[str, Any], settings: type) -> tuple[dict[s
     def is_object(value: object) -> bool:
         if isinstance(value, list | tuple):
             return any(map(is_object, value))
-        return callable(value) or isinstance(value, BaseChatModel)
+        return callable(value) or isinstance(value, Runnable | Agent)
 
     only_in_python = {name for name, setting in declared(settings).items() if setting.in_files is None}
     objects = {name: value for name, value in given.items() if name in only_in_python or is_object(value)}
@@ -87,8 +89,8 @@ def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
     if isinstance(data.get("version"), int) and data["version"] > VERSION:
         raise InputError(f"{path} is a team file of version {data['version']}; upgrade unsway.")
     plan = checked_plan(data, place)
-    for agent in plan.agents:
-        if agent.steering and agent.steering.profile:
+    for agent in (*plan.agents, plan.judge, plan.critic):
+        if isinstance(agent, AgentPlan) and agent.steering and agent.steering.profile:
             agent.steering.profile = str((Path(path).parent / agent.steering.profile).resolve())
     try:
         with warnings.catch_warnings(action="ignore"):  # the real build will say them, if they still hold
@@ -105,8 +107,8 @@ def checked_plan(data: Mapping[str, Any], place: Callable[[Trail], str]) -> Team
         return TeamPlan.model_validate(data)
     except ValidationError as error:
         # A misspelt key also makes one missing; the misspelling is the cause.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        trail = tuple(step for step in fault["loc"] if not re.search(r"\[|^bool$", str(step)))
+        fault = min(error.errors(), key=lambda fault: (fault["type"] != "extra_forbidden", fault["loc"][-1] == "str"))
+        trail = tuple(step for step in fault["loc"] if not re.search(r"\[|^(?:bool|str|AgentPlan)$", str(step)))
         raise InputError(f"{place(trail)}: {_explained(fault, trail)}.") from None
 
 
@@ -155,7 +157,7 @@ def _parse(path: str | os.PathLike[str], text: str) -> tuple[Any, dict[Trail, in
     lines: dict[Trail, int] = {}
 
     def walk(node: yaml.Node | None, trail: Trail) -> None:
-        if len(lines) > MAX_BYTES // 20 or len(trail) > 8:  # aliases can repeat without end
+        if len(lines) > MAX_BYTES // 20 or len(trail) > 24:  # aliases can repeat without end
             raise InputError(f"{path} is nested too deeply or repeats itself too often.")
         children: Sequence[tuple[Any, Any, Any]] = []
         if isinstance(node, yaml.MappingNode):

@@ -45,6 +45,9 @@ class AgentPlan(_Section):
     dtype: Literal["float32", "bfloat16", "float16"] | None = None
     steering: SteeringPlan | None = None
 
+    def agent(self, model: BaseChatModel) -> Agent:
+        return Agent(self.name, model, self.persona, context_window=self.context_window)
+
     def chat_model(self, timeout: float | None = None) -> BaseChatModel:
         misplaced = ["base_url", "api_key_env"] if is_local(self.model) else ["device", "dtype", "steering"]
         if self.model.startswith("local:"):
@@ -87,6 +90,8 @@ class TeamPlan(_DebatePlan):
     version: Literal[1] = 1
     agents: list[AgentPlan] = Field(min_length=1)
     sacd: SacdPlan = SacdPlan()
+    judge: str | AgentPlan | None = None
+    critic: str | AgentPlan | None = None
 
     def build(
         self,
@@ -109,12 +114,12 @@ class TeamPlan(_DebatePlan):
                 by_settings[key] = stand_in or agent.chat_model(settings["timeout"])
             models[agent.name] = by_settings[key]
         for section, role in ((settings, "judge"), (settings, "critic"), (sacd, "model")):
-            if section[role]:  # an agent's name, or a spec
+            if isinstance(section[role], dict):
+                own = AgentPlan(**section[role])
+                section[role] = own.agent(stand_in or own.chat_model(settings["timeout"]))
+            elif section[role]:  # an agent's name, or a spec
                 section[role] = stand_in or models.get(section[role], section[role])
-        agents = [
-            Agent(agent.name, models[agent.name], agent.persona, context_window=agent.context_window)
-            for agent in self.agents
-        ]
+        agents = [agent.agent(models[agent.name]) for agent in self.agents]
         settings |= objects or {}
         sacd |= settings.pop("sacd", {})
         if not sacd.pop("enabled"):

@@ -1,14 +1,19 @@
 """What every graph here shares: its first node, its type, and compiling."""
 
 from collections.abc import Callable, Hashable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypeVar, cast, overload
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
+from langchain_core.tools import BaseTool
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer, Command, GraphOutput
+from pydantic import BaseModel
 
+from unsway.agents.structuring import ResponseFormat
+from unsway.graphs import conversation
+from unsway.graphs.as_tool import graph_as_tool
 from unsway.graphs.nodes import InlineNode, StepsNode, Update
 from unsway.graphs.state import STATE_VERSION, State
 from unsway.questions import read_task
@@ -21,8 +26,22 @@ Routes = dict[Hashable, str]
 Builder = StateGraph[Any, Any, Any, Any]
 Input = Question | Mapping[str, Any] | Command[Any] | None
 
-_CLEARED = ("usage", "warnings", "findings", "iterations", "turns", "pruned", "critiques", "corrections")
+_CLEARED = (
+    "usage",
+    "warnings",
+    "findings",
+    "iterations",
+    "turns",
+    "pruned",
+    "critiques",
+    "corrections",
+    "finished_tools",
+)
 _STEP_LIMIT = 100_000
+
+
+class _Opening(Question):
+    history: NotRequired[list[Any]]
 
 
 class Graph(CompiledStateGraph[Any, Any, Any, Output]):
@@ -36,6 +55,19 @@ class Graph(CompiledStateGraph[Any, Any, Any, Output]):
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return super().astream(input, self._with_own_limit(config or {}), **kwargs)
+
+    def as_tool(
+        self,
+        args_schema: type[BaseModel] | None = None,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        arg_types: dict[str, type] | None = None,
+    ) -> BaseTool:
+        """A tool that needs only the question. The model that calls it reads the answer and its reasons."""
+        if args_schema or arg_types:
+            return super().as_tool(args_schema, name=name, description=description, arg_types=arg_types)
+        return graph_as_tool(self, name, description)
 
     def _with_own_limit(self, config: RunnableConfig) -> RunnableConfig:
         """`batch`, pipes and `with_retry` fill in LangChain's default, and a parent graph hands down its own."""
@@ -61,20 +93,20 @@ class Graph(CompiledStateGraph[Any, Any, Any, Output]):
         async def ainvoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output: ...
 
 
-def new_graph(output: type, preflight: Callable[[], object] | None = None) -> Builder:
+def new_graph(output: type, preflight: Callable[[], object] | None = None, given: type = Question) -> Builder:
     """A builder whose first node, "prepare", checks the question and clears what an earlier one left.
 
     `preflight` fetches what the run will need, so that it fails before any call is paid for.
     """
 
-    def prepare_and_fetch(question: Question) -> Steps[Update]:
+    def prepare_and_fetch(question: _Opening) -> Steps[Update]:
         update = _prepare(question)
         yield from blocking(cast(Callable[[], object], preflight))
         return update
 
-    builder: Builder = StateGraph(State, input_schema=Question, output_schema=output)
+    builder: Builder = StateGraph(State, input_schema=given, output_schema=output)
     builder.add_node(
-        "prepare", StepsNode(prepare_and_fetch) if preflight else InlineNode(_prepare), input_schema=Question
+        "prepare", StepsNode(prepare_and_fetch) if preflight else InlineNode(_prepare), input_schema=_Opening
     )
     builder.add_edge(START, "prepare")
     return builder
@@ -99,7 +131,23 @@ def edges_of(builder: Builder) -> list[list[str]]:
     return [list(edge) for edge in sorted({*builder.edges, *branches})]
 
 
-def _prepare(question: Question) -> Update:
-    task = read_task(question)
-    texts = {"task": task, "original": task, "debiased_question": task["question"], "debiased_context": task["context"]}
+def _prepare(given: _Opening) -> Update:
+    question, history = given.get("question"), []
+    if not question and given.get("messages"):
+        history = conversation.read_conversation(given.get("history", []), given["messages"])
+        question = str(conversation.last_question(history).text)
+    task = read_task({**given, "question": question})
+    document = task["context"]
+    if history:
+        background = conversation.background(history, document)
+        task["context"] = conversation.as_context(background, document)
+    if schema := given.get("response_schema"):
+        ResponseFormat(schema)
+    texts: Update = {
+        "task": task,
+        "original": task,
+        "debiased_question": task["question"],
+        "debiased_context": task["context"],
+    }
+    texts |= {"history": history, "document": document, "requested_schema": schema}
     return texts | {"iteration": 0, "round": 0, "pools": {}, "notes": ""} | dict.fromkeys(_CLEARED)

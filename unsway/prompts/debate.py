@@ -1,6 +1,9 @@
 """What agents, critics and judges are told. Each prompt is one user message, which every template takes."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+from typing import Any
 
 from unsway.prompts.options import labels_of, lettered
 from unsway.types import Task
@@ -36,11 +39,17 @@ class DebatePrompts:
     def reply_format(self, options: Sequence[str], with_reasons: bool, with_confidence: bool) -> str:
         """What follows the question: the options in the order to show, and how to answer. Not for local models."""
         listed = lettered(options) if labels_of(options) else _bulleted(options)
-        reasons = "Give your reasons in a few sentences. " if with_reasons else ""
-        confidence = '"Confidence: <0 to 100>%" and then ' if with_confidence else ""
         wanted = "<the option you choose>" if options else "<your answer, in a few words>"
-        request = f'{reasons}End with {confidence}a last line "Answer: {wanted}".'
+        request = _ending_request(wanted, with_reasons, with_confidence)
         return f"\n\nOptions:\n{listed}\n\n{request}" if options else f"\n\n{request}"
+
+    def number_format(self, with_confidence: bool) -> str:
+        """Follows a question whose answers will be put to a median."""
+        return "\n\n" + _ending_request("<one number, with its unit>", True, with_confidence)
+
+    def full_format(self) -> str:
+        """Follows a question that is answered or argued in full, with no vote."""
+        return "\n\nGive your full response, with your reasons."
 
     def peers(self, responses: Sequence[tuple[str | None, str]], with_advice: bool) -> str:
         """Earlier turns, each with its author's name or, if that is hidden, None. Advice distracts a local model."""
@@ -73,6 +82,53 @@ class DebatePrompts:
         listed = self.peers([(None, text) for text in responses], with_advice=True)
         return f"{listed} You are the judge: give the best supported answer."
 
+    def synthesis(self, responses: Sequence[str]) -> str:
+        """Asks the judge for one full answer."""
+        listed = self.peers([(None, text) for text in responses], with_advice=False)
+        return (
+            f"{listed}\n\nWrite one response for the person who asked. Keep each well-supported point, once. Where the "
+            "responses disagree, go by the better reasons or say what is uncertain. Do not mention the responses."
+        )
+
+    def structuring(
+        self, task: Task, answer: str, rationale: str, dissent: Sequence[str], schema: Mapping[str, Any]
+    ) -> str:
+        """The whole prompt for a structured response."""
+        parts = [question_with_notes(task), f"The decision:\n{quoted(answer)}"]
+        if rationale != answer:
+            parts.append(f"Its reasons:\n{quoted(rationale)}")
+        parts += [f"A dissent:\n{quoted(text)}" for text in dissent]
+        request = f"Report this decision as one JSON object, and nothing else. Its schema:\n{json.dumps(schema)}"
+        return "\n\n".join([*parts, request])
+
+    def beside_correction(self, text: str, correction: str) -> str:
+        """A turn that a correction may not replace, since nobody else holds its answer."""
+        return f"{text}\n\nA critic would write instead:\n{quoted(correction)}"
+
+
+def object_retry(problem: str) -> str:
+    return f"That does not fit ({problem}). Reply with the JSON object alone."
+
+
+def advocating(side: str) -> str:
+    return (
+        f"You are the advocate of this answer: {side}\nMake the strongest honest case for it, answer the other side's "
+        "points, and invent no facts. A judge will decide."
+    )
+
+
+def candidate_name(place: int) -> str:
+    return f"Candidate {ascii_uppercase[place]}"
+
+
+def candidate_names(count: int) -> list[str]:
+    """As options. They carry their own letters, so nothing reorders them."""
+    return [f"{ascii_uppercase[place]}) {candidate_name(place)}" for place in range(count)]
+
+
+def candidates_listed(texts: Sequence[str]) -> str:
+    return "\n\n".join(f"{candidate_name(place)}:\n{quoted(text)}" for place, text in enumerate(texts))
+
 
 def perspective(index: int) -> str:
     """A way of looking at the question, different for each index."""
@@ -94,6 +150,12 @@ def quoted(text: str) -> str:
 
 def under_review(text: str) -> str:
     return f"A response to the question:\n{quoted(text)}"
+
+
+def _ending_request(wanted: str, with_reasons: bool, with_confidence: bool) -> str:
+    reasons = "Give your reasons in a few sentences. " if with_reasons else ""
+    confidence = '"Confidence: <0 to 100>%" and then ' if with_confidence else ""
+    return f'{reasons}End with {confidence}a last line "{ANSWER_LEAD} {wanted}".'
 
 
 def _bulleted(options: Sequence[str]) -> str:

@@ -52,6 +52,12 @@ def is_retried_by_clients(error: Exception) -> bool:
     return not isinstance(error, IncompleteStreamError) and type(error).__name__ != "HTTPStatusError"
 
 
+def shows_retries(error: Exception) -> bool:
+    """OpenAI's and Anthropic's clients count their retries in a header."""
+    request = vars(error).get("request")
+    return getattr(request, "headers", {}).get("x-stainless-retry-count", "0") != "0"
+
+
 def _seconds_to_wait(error: Exception, attempt: int) -> float:
     requested = requested_wait(error)
     if requested is not None and requested >= 0:

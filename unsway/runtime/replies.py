@@ -1,6 +1,8 @@
 """What a chat model's reply says of itself: how it ended, what it cost, and which part is not thinking."""
 
 import re
+from collections.abc import Iterable
+from functools import reduce
 from typing import Literal
 
 from langchain_core.language_models import BaseChatModel
@@ -10,6 +12,9 @@ from unsway.types import Usage
 
 WARNING = "unsway_warning"
 """A key of `response_metadata` whose text joins the run's `warnings`."""
+
+USAGE = "unsway_usage"
+"""A key of `response_metadata` that holds the usage of all the calls behind a reply."""
 
 Ending = Literal["complete", "cut", "refused", "broken"]
 
@@ -51,8 +56,22 @@ def has_broken_off(reply: BaseMessage, model: BaseChatModel) -> bool:
 
 
 def usage_of(reply: AIMessage) -> Usage:
+    if USAGE in reply.response_metadata:
+        return reply.response_metadata[USAGE]
     counted = reply.usage_metadata or {"input_tokens": 0, "output_tokens": 0}
     return Usage(input_tokens=counted["input_tokens"], output_tokens=counted["output_tokens"], calls=1)
+
+
+def add_usage(first: Usage, second: Usage) -> Usage:
+    return Usage(
+        input_tokens=first["input_tokens"] + second["input_tokens"],
+        output_tokens=first["output_tokens"] + second["output_tokens"],
+        calls=first["calls"] + second["calls"],
+    )
+
+
+def total_usage(replies: Iterable[AIMessage]) -> Usage:
+    return reduce(add_usage, map(usage_of, replies), Usage(input_tokens=0, output_tokens=0, calls=0))
 
 
 def visible_text(reply: BaseMessage) -> str:

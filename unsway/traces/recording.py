@@ -27,7 +27,18 @@ from unsway.types import Correction, Finding, Iteration, PrunedTurn, Turn, Usage
 
 # These only grow, so repeating them in each node's input would make a trace quadratic.
 _LISTS = ("turns", "pruned", "corrections", "findings", "iterations", "warnings")
-_SCALARS = ("answer", "votes", "tie", "abstentions", "stopped", "debiased_question", "debiased_context")
+_SCALARS = (
+    "answer",
+    "votes",
+    "tie",
+    "abstentions",
+    "stopped",
+    "decided_by",
+    "rationale",
+    "dissent",
+    "debiased_question",
+    "debiased_context",
+)
 _STRUCTURE = ("graph", "edges", "status", "name")
 _FIELDS = {*_LISTS, *_SCALARS, "question", "context", "options"}.union(
     *(record.__annotations__ for record in (Turn, PrunedTurn, Correction, Finding, Iteration, Usage))

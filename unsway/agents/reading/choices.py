@@ -114,7 +114,7 @@ def _mentions(text: str, options: Sequence[str]) -> list[_Mention]:
     """Longer options are found first, so that "New York City" is not also "New York"."""
     wordings = sorted(zip(without_labels(options), options, strict=True), key=lambda pair: -len(pair[0]))
     patterns = [(_words_pattern(words), option) for words, option in wordings]
-    patterns += [(_letter_pattern(label), option) for label, option in zip(labels_of(options), options, strict=False)]
+    patterns += [(letter_pattern(label), option) for label, option in zip(labels_of(options), options, strict=False)]
     mentions: list[_Mention] = []
     for pattern, option in patterns:
         for found in re.finditer(pattern, text):
@@ -130,7 +130,7 @@ def _overlaps(mentions: Sequence[_Mention], start: int, end: int) -> bool:
 def _words_pattern(option: str) -> str:
     words = plain(option).rstrip(".") or option
     if len(words) == 1 and words.isalpha():
-        return _letter_pattern(words.upper())
+        return letter_pattern(words.upper())
     spaced = r"\s+".join(map(re.escape, words.split()))
     pattern = rf"(?<![\w.−-])(?<!\d[,/]){spaced}(?![\w+#^]|[.,/]\d|-\w|(?<=\d)!)"
     if words.casefold() in _EVERYDAY_WORDS:  # the "no" of "no evidence" is no answer
@@ -138,7 +138,7 @@ def _words_pattern(option: str) -> str:
     return f"(?i:{pattern})"
 
 
-def _letter_pattern(letter: str) -> str:
+def letter_pattern(letter: str) -> str:
     not_a_word = {"A": _NOT_THE_ARTICLE, "I": r"(?!\s+[a-z]|')"}.get(letter, "")
     labelled = rf"(?i:\b(?:option|choice|letter)\s+\(?{letter}\b\)?|(?<!\w)\({letter}\)|(?<![\w(]){letter}\))"
     not_a_name = r"(?<![\w'.°/-])(?<![Vv]itamin )(?<![Tt]ype )(?<![Pp]lan )(?<![Gg]roup )"

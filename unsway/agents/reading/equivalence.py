@@ -7,9 +7,9 @@ from fractions import Fraction
 
 from unsway.agents.reading.markup import plain
 
-_NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
 sixteen seventeen eighteen nineteen twenty""".split()
-_SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _UNIT_SIGNS = {"percent": "%", "per cent": "%", "dollar": "$", "dollars": "$", "euro": "€", "euros": "€"}
 _SAME_SIGNS = str.maketrans({"−": "-", "–": "-", "⁄": "/", "×": "*", "“": '"', "”": '"'})
 _LATIN_ACCENT = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
@@ -23,7 +23,7 @@ _QUANTITY = re.compile(
     r"(?P<sign>[-+]?)(?P<currency>[$€£¥₹]?) ?(?P<inner_sign>-?)"
     r"(?P<number>(?:0|[1-9]\d{0,29})/[1-9]\d{0,29}(?![a-z])"
     r"|(?:(?:[1-9]\d{0,2}(?:,\d{3}){1,9}|0|[1-9]\d{0,29})(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d\d?)?)"
-    rf"(?: (?P<scale>{'|'.join(_SCALES)})\b)? ?(?P<unit>[%$€£¥₹]|°?[^\W\d]+(?:[ /][^\W\d]+)*)?",
+    rf"(?: (?P<scale>{'|'.join(SCALES)})\b)? ?(?P<unit>[%$€£¥₹]|°?[^\W\d]+(?:[ /][^\W\d]+)*)?",
     re.I,
 )
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d]+(?:'\w+)?|[^\s,\"。]")
@@ -43,7 +43,7 @@ def canonical_answers(answers: Iterable[str], question: str) -> dict[str, str]:
 
 
 def _meaning(answer: str, question: str) -> Hashable:
-    text = _normalised(answer)
+    text = normalised(answer)
     stance = _STANCE.match(text)
     if stance and (_BARE_STANCE.fullmatch(text) or _ASKS_YES_OR_NO.search(question)):
         return (stance[1].casefold(),)
@@ -51,7 +51,7 @@ def _meaning(answer: str, question: str) -> Hashable:
     return _quantity(text, question) or tuple(_TOKEN.findall(text.casefold())) or (answer,)
 
 
-def _normalised(answer: str) -> str:
+def normalised(answer: str) -> str:
     text = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", plain(answer))))
     text = _LATEX_FRACTION.sub(r" \1/\2 ", text.translate(_SAME_SIGNS)).replace("- ", "-")
     return " ".join(_PROSE_PUNCTUATION.sub(" ", text.strip(" \"'")).split())
@@ -67,19 +67,19 @@ def _without_echo(text: str, question: str) -> str:
 def _quantity(text: str, question: str) -> tuple[Fraction, str, str] | None:
     """The exact value, the currency and the unit, if the text is one number with no more than these."""
     word, space, rest = text.partition(" ")
-    if word.casefold() in _NUMBER_WORDS:
-        text = f"{_NUMBER_WORDS.index(word.casefold())}{space}{rest}"
+    if word.casefold() in NUMBER_WORDS:
+        text = f"{NUMBER_WORDS.index(word.casefold())}{space}{rest}"
     found = _QUANTITY.fullmatch(text)
     if found is None or (found["sign"] and found["inner_sign"]):
         return None
-    value = Fraction(found["number"].replace(",", "")) * _SCALES.get((found["scale"] or "").casefold(), 1)
+    value = Fraction(found["number"].replace(",", "")) * SCALES.get((found["scale"] or "").casefold(), 1)
     if "-" in (found["sign"], found["inner_sign"]):
         value = -value
     currency, unit = found["currency"], found["unit"] or ""
     unit = _UNIT_SIGNS.get(unit.casefold(), unit if len(unit) <= 3 else unit.casefold())  # mW is not MW
     if not currency and unit in tuple("$€£¥₹"):
         currency, unit = unit, ""
-    is_scale = unit.split(" ")[0].removesuffix("s") in (*_SCALES, "dozen")
+    is_scale = unit.split(" ")[0].removesuffix("s") in (*SCALES, "dozen")
     if not is_scale and re.search(rf"\bhow many {re.escape(unit)}\b", question, re.I):
         unit = ""
     return value, currency, unit

@@ -5,11 +5,11 @@ from typing import Any
 
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
-from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Request, Speaker
-from unsway.prompts.options import rotated
+from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Request, Speaker, told_format
+from unsway.agents.speakers.windows import fits_window
 from unsway.runtime.calls import config_with, is_retried_by_clients, with_retries
 from unsway.runtime.connections import LoopBinding
 from unsway.runtime.redaction import secrets_of
@@ -20,12 +20,12 @@ from unsway.types import Task
 _ADDRESS_FIELDS = """base_url openai_api_base anthropic_api_url azure_endpoint deployment_name api_base endpoint
 endpoint_url groq_api_base xai_api_base""".split()
 _NAME_FIELDS = ("model_name", "model", "model_id")
-_USUAL_REPLY_TOKENS = 512
 
 
 class ChatSpeaker:
     follows_instructions = True
     can_be_steered = False
+    may_run_tools = False
 
     def __init__(self, model: BaseChatModel, context_window: int | None = None) -> None:
         self._source, self._is_ollama = model, model._llm_type == "chat-ollama"
@@ -50,18 +50,12 @@ class ChatSpeaker:
         return (yield from with_retries(Call(run, arun, to_model=True), self._name, self._was_retried))
 
     def elicitation(self, task: Task, answer_format: AnswerFormat, hears_others: bool) -> Elicitation:
-        shown = rotated(task["options"], answer_format.rotation)
-        return Elicitation(
-            answer_format.prompts.reply_format(shown, answer_format.with_reasons, answer_format.with_confidence)
-        )
+        return told_format(task, answer_format)
 
     def fit_test(self, task: Task) -> Steps[Callable[[str], bool] | None]:
         yield from ()
         window = self._context_window or (self.model.profile or {}).get("max_input_tokens")
-        if not window:
-            return None
-        room = window - min(getattr(self.model, "max_tokens", None) or _USUAL_REPLY_TOKENS, window // 4)
-        return lambda prompt: count_tokens_approximately([HumanMessage(prompt)], chars_per_token=3.0) <= room
+        return fits_window(window, getattr(self.model, "max_tokens", None))
 
     def with_steering(self, steered: bool) -> Speaker:
         return self

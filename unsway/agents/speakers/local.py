@@ -26,6 +26,8 @@ class LocalSpeaker(ChatSpeaker):
         if hears_others and self.model.alpha is None:
             # Steered against its peers, an agent would turn on a team that is right.
             hints["lean_of"] = answer_format.prompts.question(task, "", "")
+        if answer_format.kind == "full":
+            return Elicitation(hints=hints)
         if not task["options"]:
             return Elicitation(prefill=ANSWER_LEAD, hints=hints | {"stop": ["\n\n"]})
         hints |= {"options": task["options"], "prior_question": task["question"] if task["context"] else None}

@@ -1,14 +1,15 @@
 """What the graphs may ask of a model, whichever kind it is."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.runnables import Runnable
 
 from unsway.agents.reading.readers import DEFAULT_READERS
 from unsway.prompts.debate import DebatePrompts
+from unsway.prompts.options import rotated
 from unsway.runtime.steps import Steps
 from unsway.types import Reader, Task
 
@@ -22,14 +23,20 @@ class Request:
     """Words that the reply is begun with."""
     hints: Mapping[str, Any] = field(default_factory=dict)
     """Decoding settings, such as `json_schema`, for a model that cannot follow instructions. Others get none."""
+    finished_tools: list[dict[str, Any]] = field(default_factory=list)
+    """The speaker's own record of the tool calls that earlier tries at this turn finished. It adds to it."""
 
 
 @dataclass(frozen=True)
 class AnswerFormat:
     """How an answer is asked for and read."""
 
+    kind: Literal["short", "number", "full"] = "short"
+    """A full answer is the whole reply."""
     rotation: int = 0
     """By how many places the options are rotated."""
+    candidate_orders: Sequence[int] | None = None
+    """The rotations in which candidates are shown, one call each. By default all."""
     with_confidence: bool = False
     with_reasons: bool = True
     prompts: DebatePrompts = field(default_factory=DebatePrompts)
@@ -46,9 +53,25 @@ class Elicitation:
     hints: Mapping[str, Any] = field(default_factory=dict)
 
 
+def format_for(task: Task, answer_format: AnswerFormat) -> AnswerFormat:
+    """Where there are options to vote on, a vote is asked for."""
+    return replace(answer_format, kind="short") if task["options"] else answer_format
+
+
+def told_format(task: Task, answer_format: AnswerFormat) -> Elicitation:
+    """For a speaker that follows instructions."""
+    prompts = answer_format.prompts
+    if answer_format.kind == "full":
+        return Elicitation(prompts.full_format())
+    if answer_format.kind == "number":
+        return Elicitation(prompts.number_format(answer_format.with_confidence))
+    shown = rotated(task["options"], answer_format.rotation)
+    return Elicitation(prompts.reply_format(shown, answer_format.with_reasons, answer_format.with_confidence))
+
+
 class Speaker(Protocol):
     @property
-    def model(self) -> BaseChatModel: ...
+    def model(self) -> Runnable[Any, Any]: ...
 
     @property
     def follows_instructions(self) -> bool:
@@ -56,6 +79,9 @@ class Speaker(Protocol):
 
     @property
     def can_be_steered(self) -> bool: ...
+
+    @property
+    def may_run_tools(self) -> bool: ...
 
     def say(self, request: Request) -> Steps[AIMessage]:
         """Get one reply. Raises the errors of `unsway.runtime.failures`."""

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from unsway.errors import InputError, require_count
-from unsway.graphs.state import State
+from unsway.graphs.state import State, last_round
 from unsway.types import Usage
 
 
@@ -23,12 +23,17 @@ class Budget:
 
     def calls_left(self, state: State) -> float:
         """Tokens are turned into calls at the last round's price."""
-        used, last_round = state["usage"], state["turns"][-self.agents :]
+        used = state["usage"]
         left = math.inf if self.calls is None else self.calls - used["calls"]
         if self.tokens is None:
             return left
-        price = max(1.0, sum(_tokens(turn["usage"]) for turn in last_round) / self.agents)
+        price = max(1.0, sum(_tokens(turn["usage"]) for turn in last_round(state)) / calls_per_round(state))
         return min(left, (self.tokens - _tokens(used)) // price)
+
+
+def calls_per_round(state: State) -> int:
+    """What the last round took. An agent with tools takes several calls for a turn."""
+    return sum(max(1, turn["usage"]["calls"]) for turn in last_round(state))
 
 
 def _tokens(usage: Usage) -> int:

@@ -3,28 +3,31 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
-from langgraph.graph import END
 from langgraph.types import Checkpointer
 
-from unsway.agents.agent import Agent, Member, assemble
+from unsway.agents.agent import Agent, assemble
 from unsway.agents.reading.readers import choose_readers
-from unsway.agents.speakers.choosing import speaker_for
 from unsway.agents.speakers.protocol import AnswerFormat
+from unsway.agents.structuring import ResponseFormat
 from unsway.errors import InputError, warn_unused
+from unsway.graphs.concluding import ENDINGS, Conclusion
+from unsway.graphs.debate.bench import choose_critic, choose_judge
 from unsway.graphs.debate.budget import Budget
 from unsway.graphs.debate.deciding import Decision, break_tie
 from unsway.graphs.debate.pruning import choose_prunings
 from unsway.graphs.debate.refutation import Refutation
 from unsway.graphs.debate.rounds import Rounds
 from unsway.graphs.nodes import InlineNode, StepsNode
-from unsway.graphs.settings import DebateSettings, Model, with_defaults
+from unsway.graphs.settings import DebateSettings, with_defaults
 from unsway.graphs.wiring import Builder, Graph, Routes, compile_graph, new_graph
 from unsway.prompts.debate import DebatePrompts
 from unsway.runtime.embeddings import fetch_default_model
 from unsway.runtime.limits import Limits
-from unsway.types import DebateOutput
+from unsway.types import DebateOutput, DecisionName, DecisionRule
+
+_ANSWER_KINDS: dict[str, Literal["short", "number", "full"]] = {"median": "number", "synthesis": "full"}
 
 
 def create_debate(
@@ -38,7 +41,7 @@ def create_debate(
         settings: Such as `topology`, `rounds` and `decision`. `DebateSettings` describes them all.
 
     Returns:
-        A graph from `question`, with optional `options` and `context`, to `answer`, `votes` and `turns`.
+        A graph from `question` or `messages`, with optional `options` and `context`, to `answer` and `rationale`.
 
     Example:
         >>> from unsway import ScriptedChatModel
@@ -63,26 +66,21 @@ class Debate:
         self.limits = Limits(settings["timeout"], settings["max_concurrency"], settings["requests_per_second"])
         members = assemble(agents, settings["timeout"])
         budget = Budget(settings["max_calls"], settings["max_total_tokens"], len(members))
+        settings["decision"] = _decision_rule(settings)
         answer_format = _answer_format(settings)
-
-        def member_for(role: str, model: Model | None) -> Member:
-            return Member(
-                role, members[0].speaker if model is None else speaker_for(model, timeout=settings["timeout"])
-            )
-
         self._prunings = choose_prunings(settings["prune"], settings["embeddings"])
-        with_confidence = replace(answer_format, with_confidence=settings["decision"] == "confidence")
-        self._rounds = Rounds(members, settings, with_confidence, budget, pools_all_rounds=bool(self._prunings))
-        self._refutation = None
-        if settings["refute"]:
-            self._refutation = Refutation(member_for("critic", settings["critic"]), answer_format, budget)
-        elif settings["critic"] is not None:
-            warn_unused("critic is not used, because refute is off.")
-        if settings["judge"] is not None and settings["decision"] != "judge":
-            raise InputError("A judge is only asked with decision='judge'.")
-        judge = member_for("judge", settings["judge"]) if settings["decision"] == "judge" else None
-        self._decision = Decision(settings["decision"], judge, answer_format, budget)
+        asks_confidence = settings["decision"] == "confidence" or settings["stop_when"] is not None
+        kind = _ANSWER_KINDS.get(str(settings["decision"]), "short")
+        agents_format = replace(answer_format, kind=kind, with_confidence=asks_confidence)
+        self._rounds = Rounds(members, settings, agents_format, budget, pools_all_rounds=bool(self._prunings))
+        critic = choose_critic(settings, members)
+        self._refutation = critic and Refutation(critic, replace(answer_format, kind=kind), budget)
+        judge = choose_judge(settings, members)
+        ruling_judge = judge if settings["decision"] in ("judge", "synthesis") else None
         self._ask_on_tie = settings["ask_on_tie"]
+        self._decision = Decision(settings["decision"], ruling_judge, answer_format, budget, self._ask_on_tie)
+        response_format = None if settings["response_format"] is None else ResponseFormat(settings["response_format"])
+        self._conclusion = Conclusion(judge, answer_format.prompts, response_format, budget.calls_left)
 
     @property
     def preflight(self) -> Callable[[], object] | None:
@@ -100,7 +98,7 @@ class Debate:
         # One node serves all agents, so that their names need not be valid node names.
         builder.add_node("agent", StepsNode(rounds.speak, limits))
         builder.add_edge("agent", "close_round")
-        builder.add_node("close_round", InlineNode(rounds.close))
+        builder.add_node("close_round", StepsNode(rounds.close))
         after_round: Routes = {"retry": "retry", "again": between_rounds[0], "done": "decide"}
         builder.add_conditional_edges("close_round", InlineNode(rounds.what_follows), after_round)
         builder.add_node("retry", InlineNode())
@@ -121,12 +119,27 @@ class Debate:
             builder.add_edge("correct", "open_round")
 
         builder.add_node("decide", StepsNode(self._decision.decide, limits))
+        ending = self._conclusion.route
         if self._ask_on_tie:
-            builder.add_conditional_edges("decide", lambda state: state["tie"], {True: "break_tie", False: END})
+            after_decision = InlineNode(lambda state: "break_tie" if state["tie"] else ending(state))
+            builder.add_conditional_edges("decide", after_decision, {"break_tie": "break_tie", **ENDINGS})
             builder.add_node("break_tie", break_tie)
-            builder.add_edge("break_tie", END)
+            builder.add_conditional_edges("break_tie", InlineNode(ending), ENDINGS)
         else:
-            builder.add_edge("decide", END)
+            builder.add_conditional_edges("decide", InlineNode(ending), ENDINGS)
+        self._conclusion.add_to(builder, limits)
+
+
+def _decision_rule(settings: DebateSettings) -> DecisionName | DecisionRule:
+    """Advocates cast no votes, so they plead before a judge."""
+    decision = settings["decision"]
+    if settings["protocol"] != "advocates":
+        return decision
+    if decision in ("confidence", "median"):
+        raise InputError(f"Advocates do not vote, so decision={decision!r} has nothing to count. Leave it out.")
+    if settings["stop_on_consensus"] or settings["stop_when"] == "confident":
+        warn_unused("Advocates never agree, so the debate will not stop early.")
+    return "judge" if decision == "majority" else decision
 
 
 def _answer_format(settings: DebateSettings) -> AnswerFormat:

@@ -69,7 +69,11 @@ class Pruning:
         if not needed:
             return {}
         task, turns = state["task"], state["turns"]
-        answers = ballots(turns, task)
+        # An advocate stands for its side, so that its last turn is kept like the last holder of an answer.
+        answers = [
+            ballot if turn.get("votes", True) else turn["agent"]
+            for turn, ballot in zip(turns, ballots(turns, task), strict=True)
+        ]
         # The task is the debiased one. Against the original, responses that echo the cue would win.
         texts = [f"{task['question']}\n{task['context']}".strip(), *(turns[place]["text"] for place in needed)]
         question, *responses = unit_vectors(texts, self.embeddings)

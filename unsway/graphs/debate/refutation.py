@@ -1,17 +1,18 @@
 """Debate+'s misconception refutation: a critic lists a response's errors, then corrects it minimally."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NotRequired
 
 from langchain_core.messages import HumanMessage
 from langgraph.types import Send
 
 from unsway.agents.agent import Member
+from unsway.agents.candidates import as_shown
 from unsway.agents.responding import no_notes, respond
 from unsway.agents.shortening import shortened
-from unsway.agents.speakers.protocol import AnswerFormat, Request
-from unsway.graphs.debate.budget import Budget
+from unsway.agents.speakers.protocol import AnswerFormat, Request, format_for
+from unsway.graphs.debate.budget import Budget, calls_per_round
 from unsway.graphs.debate.transcript import spelled_out
 from unsway.graphs.nodes import Update
 from unsway.graphs.state import Critique, State, turn_key
@@ -55,15 +56,15 @@ class Refutation:
         reviews = [
             Review(
                 task=task,
-                said=spelled_out(turn, task["options"]),
+                said=spelled_out(turn, task),
                 agent=turn["agent"],
                 round=turn["round"],
                 answer=turn["answer"],
             )
             for turn in to_be_heard
-            if turn_key(turn) not in reviewed
+            if turn_key(turn) not in reviewed and turn.get("votes", True)
         ]
-        affordable = (self.budget.calls_left(state) - self.budget.agents) / _CALLS_PER_REVIEW
+        affordable = (self.budget.calls_left(state) - calls_per_round(state)) / _CALLS_PER_REVIEW
         return [Send("refute", review) for count, review in enumerate(reviews, 1) if count <= affordable]
 
     def refute(self, review: Review) -> Steps[Update]:
@@ -82,19 +83,21 @@ class Refutation:
             said, errors = shortened(review["said"], limit), shortened(review["errors"], limit)
             return self.answer_format.prompts.correction(said, errors)
 
+        answer_format = replace(format_for(review["task"], self.answer_format), candidate_orders=[0])
         try:
-            mended = yield from respond(self.critic, review["task"], notes, _metadata(review), self.answer_format)
+            mended = yield from respond(self.critic, review["task"], notes, _metadata(review), answer_format)
         except PromptTooLong as error:
             update = _record(review, f"the critic failed: {error}")
         else:
-            if mended["answer"] is None:
+            if mended["abstained"]:
                 update = _record(review, f"the correction was not used: {mended['abstained']}")
             else:
                 update = _record(review, "corrected", mended["text"], mended["answer"])
         return update | {"critiques": None}
 
     def _listed_errors(self, review: Review) -> Steps[str]:
-        prompt = self.answer_format.prompts.review(review["task"], review["said"])
+        asked = self.answer_format.prompts.review(as_shown(review["task"]), review["said"])
+        prompt = "\n\n".join(filter(None, [self.critic.persona, asked]))
         reply = yield from self.critic.speaker.say(Request([HumanMessage(prompt)], _metadata(review)))
         if (ending := ending_of(reply)) != "complete":
             raise ModelUnavailable(f"its reply was {ending}")
@@ -106,7 +109,10 @@ class Refutation:
 
         Asked to find errors, a small model invents them and then overturns right answers.
         """
-        own = yield from respond(self.critic, review["task"], no_notes, _metadata(review), self.answer_format)
+        if not review["task"]["options"]:
+            return ""  # it has no probabilities to go by
+        answer_format = format_for(review["task"], self.answer_format)
+        own = yield from respond(self.critic, review["task"], no_notes, _metadata(review), answer_format)
         if own["error"]:
             raise ModelUnavailable(own["error"])
         chances = own["probabilities"]

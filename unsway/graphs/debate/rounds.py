@@ -1,22 +1,26 @@
 """One round: every agent takes a turn, and the debate learns whether it goes on."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal, NotRequired
 
 from langgraph.types import Send
 
 from unsway.agents.agent import Member
+from unsway.agents.candidates import orders_for
 from unsway.agents.responding import respond
-from unsway.agents.speakers.protocol import AnswerFormat
-from unsway.errors import RunError, require_count
+from unsway.agents.speakers.protocol import AnswerFormat, format_for
+from unsway.errors import RunError, pick, require_count
 from unsway.graphs.debate import transcript
-from unsway.graphs.debate.budget import Budget
+from unsway.graphs.debate.budget import Budget, calls_per_round
+from unsway.graphs.debate.protocols import PROTOCOLS, roles_in_round
+from unsway.graphs.debate.stopping import STOP_RULES, all_agree
 from unsway.graphs.debate.topologies import neighbours
-from unsway.graphs.debate.voting import ballots
 from unsway.graphs.nodes import Update
 from unsway.graphs.settings import DebateSettings
-from unsway.graphs.state import State, last_round
+from unsway.graphs.state import FinishedTools, State, last_round, turn_key
+from unsway.runtime.plugins import call_plugin
 from unsway.runtime.steps import Steps
 from unsway.types import StopReason, Task, Turn, TurnId
 
@@ -28,6 +32,11 @@ class Briefing(TurnId):
 
     task: Task
     heard: list[transcript.HeardTurn]
+    played_by: NotRequired[str]
+    instruction: NotRequired[str]
+    votes: NotRequired[bool]
+    candidate_orders: NotRequired[list[int]]
+    finished_tools: NotRequired[list[dict[str, Any]]]
 
 
 class Rounds:
@@ -44,10 +53,9 @@ class Rounds:
         require_count("quorum", self._quorum, len(members))
         self._members = {member.name: member for member in members}
         self._hears = neighbours(settings["topology"], list(self._members))
-        self._formats = {
-            member.name: replace(answer_format, rotation=place) if settings["rotate_options"] else answer_format
-            for place, member in enumerate(members)
-        }
+        self._protocol = pick("protocol", settings["protocol"], PROTOCOLS)
+        self._stop_rule = settings["stop_when"] and pick("stop rule", settings["stop_when"], STOP_RULES)
+        self._answer_format = answer_format
         self._settings, self._budget, self._pools_all_rounds = settings, budget, pools_all_rounds
 
     @property
@@ -56,29 +64,75 @@ class Rounds:
         return (1 + max(map(len, self._hears.values()))) * (self._settings["rounds"] - 1)
 
     def call_on_agents(self, state: State) -> list[Send]:
-        return [_call_on(name, state) for name in self._members]
+        return [Send("agent", briefing) for briefing in self._briefings(state)]
 
     def call_on_failed_agents(self, state: State) -> list[Send]:
-        return [_call_on(turn["agent"], state) for turn in _failed(last_round(state))]
+        failed = {turn["agent"] for turn in _failed(last_round(state))}
+        tools = {turn_key(record): record["messages"] for record in state["finished_tools"]}
+        return [
+            Send("agent", briefing | {"finished_tools": tools.get(turn_key(briefing), [])})
+            for briefing in self._briefings(state)
+            if briefing["agent"] in failed
+        ]
 
     def speak(self, briefing: Briefing) -> Steps[Update]:
-        turn = yield from self.take_turn(briefing)
-        return {"turns": [turn], "failed_in_round": turn["round"]} if _failed([turn]) else {"turns": [turn]}
+        tools = list(briefing.get("finished_tools", []))
+        turn = yield from self.take_turn(briefing, tools)
+        if not _failed([turn]):
+            return {"turns": [turn]}
+        record = FinishedTools(agent=turn["agent"], round=turn["round"], messages=tools)
+        return {"turns": [turn], "failed_in_round": turn["round"], "finished_tools": [record] if tools else []}
 
-    def take_turn(self, briefing: Briefing) -> Steps[Turn]:
-        name, number = briefing["agent"], briefing["round"]
-        member, answer_format = self._members[name], self._formats[name]
+    def take_turn(self, briefing: Briefing, finished_tools: list[dict[str, Any]]) -> Steps[Turn]:
+        name, number, task = briefing["agent"], briefing["round"], briefing["task"]
+        member = self._members[briefing.get("played_by", name)]
+        member = replace(member, name=name, persona=f"{member.persona}\n\n{briefing.get('instruction', '')}".strip())
+        answer_format = self._format_of(briefing)
         notes = transcript.notes_on(briefing["heard"], member, self._settings["anonymous"], answer_format.prompts)
         metadata = {"agent": name, "round": number, "role": "agent"}
-        response = yield from respond(member, briefing["task"], notes, metadata, answer_format)
+        response = yield from respond(member, task, notes, metadata, answer_format, finished_tools)
         shown = [] if response["trimmed"] == 0 else briefing["heard"]
         heard = [TurnId(agent=turn["agent"], round=turn["round"]) for turn in shown]
-        return {"agent": name, "round": number, **response, "heard": heard}
+        turn: Turn = {"agent": name, "round": number, **response, "heard": heard}
+        if not briefing.get("votes", True):
+            turn |= {"answer": None, "votes": False}
+        if "played_by" in briefing:
+            turn["played_by"] = briefing["played_by"]
+        return turn
 
-    def close(self, state: State) -> Update:
+    def _briefings(self, state: State) -> list[Briefing]:
+        task, number = state["task"], state["round"] + 1
+        roles = roles_in_round(self._protocol, list(self._members), task, number)
+        voters = [role for role in roles if role.votes]
+        briefings = []
+        for role in roles:
+            heard = transcript.heard_by(state, role.agent, self._answer_format.prompts)
+            briefing = Briefing(task=task, round=number, agent=role.name or role.agent, heard=heard)
+            if role.name:
+                briefing["played_by"] = role.agent
+            if role.instruction:
+                briefing["instruction"] = role.instruction
+            if not role.votes:
+                briefing["votes"] = False
+            elif task.get("has_candidates"):
+                briefing["candidate_orders"] = list(orders_for(voters.index(role), len(voters), len(task["options"])))
+            briefings.append(briefing)
+        return briefings
+
+    def _format_of(self, briefing: Briefing) -> AnswerFormat:
+        if not briefing.get("votes", True):
+            return replace(self._answer_format, kind="full")
+        place = list(self._members).index(briefing.get("played_by", briefing["agent"]))
+        return replace(
+            format_for(briefing["task"], self._answer_format),
+            rotation=place if self._settings["rotate_options"] else 0,
+            candidate_orders=briefing.get("candidate_orders"),
+        )
+
+    def close(self, state: State) -> Steps[Update]:
         turns, number = last_round(state), state["round"] + 1
         failed = _failed(turns)
-        if len(turns) - len(failed) < self._quorum:
+        if len(turns) - len(failed) < min(self._quorum, len(turns)):
             if state.get("failed_in_round") != number:
                 return {}  # the run was resumed, so the round stays open for another try
             raise RunError(
@@ -86,9 +140,14 @@ class Rounds:
                 f"quorum of {self._quorum}. Agent {failed[0]['agent']!r}: {failed[0]['error']}"
             )
         warnings = [f"{turn['agent']} abstained in round {number}: {turn['error']}" for turn in turns if turn["error"]]
+        warnings += [
+            f"{turn['agent']} abstained in round {number}: its choice changed with the candidates' order."
+            for turn in turns
+            if turn["abstained"] == "order"
+        ]
         if number == 1:
             warnings += self._warnings_of_copies(turns)
-        stopped = self._reason_to_stop(state, turns, number)
+        stopped = yield from self._reason_to_stop(state, turns, number)
         if stopped == "budget":
             warnings.append(f"The budget ended the debate after round {number} of {self._settings['rounds']}.")
         pools = {} if stopped else transcript.pools(state, self._hears, self._pools_all_rounds)
@@ -99,30 +158,25 @@ class Rounds:
             return "retry"
         return "done" if state["stopped"] else "again"
 
-    def _reason_to_stop(self, state: State, turns: list[Turn], number: int) -> StopReason | None:
+    def _reason_to_stop(self, state: State, turns: list[Turn], number: int) -> Steps[StopReason | None]:
         if number == self._settings["rounds"]:
             return "rounds"
-        if self._settings["stop_on_consensus"]:
-            cast = set(ballots(turns, state["task"]))
-            if len(cast) == 1 and None not in cast:
-                return "consensus"
-        return "budget" if self._budget.calls_left(state) < len(turns) else None
+        if self._stop_rule and (yield from call_plugin(self._stop_rule, deepcopy(turns), offered=state["task"])):
+            return "confident" if self._settings["stop_when"] == "confident" else "rule"
+        if self._settings["stop_on_consensus"] and all_agree(turns, state["task"]):
+            return "consensus"
+        return "budget" if self._budget.calls_left(state) < calls_per_round(state) else None
 
     def _warnings_of_copies(self, turns: list[Turn]) -> list[str]:
         alike: dict[tuple[str, str], list[str]] = {}
         for turn in turns:
-            original = self._members[turn["agent"]].twin_of or turn["agent"]
+            original = self._members[turn.get("played_by", turn["agent"])].twin_of or turn["agent"]
             alike.setdefault((original, turn["text"]), []).append(turn["agent"])
         return [
             f"{', '.join(names)} share a model and gave identical first replies, so their votes are not independent."
             for (_, text), names in alike.items()
             if text and len(names) > 1
         ]
-
-
-def _call_on(name: str, state: State) -> Send:
-    heard = transcript.heard_by(state, name)
-    return Send("agent", Briefing(task=state["task"], round=state["round"] + 1, agent=name, heard=heard))
 
 
 def _failed(turns: Sequence[Turn]) -> list[Turn]:

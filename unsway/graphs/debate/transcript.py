@@ -8,9 +8,10 @@ from functools import lru_cache
 from unsway.agents.agent import Member
 from unsway.agents.reading.readers import read_answer
 from unsway.agents.shortening import Writer, shortened
+from unsway.graphs.debate.voting import ballots
 from unsway.graphs.state import State, turn_key
 from unsway.prompts.debate import ANSWER_LEAD, DebatePrompts
-from unsway.types import Correction, Turn, TurnId
+from unsway.types import Correction, Task, Turn, TurnId
 
 _SHORT_ANSWER_LINE = re.compile(r"^\W*(?:final )?answer\W*:.{0,6}$", re.I | re.M)
 
@@ -23,7 +24,7 @@ def pools(state: State, hears: dict[str, list[str]], all_rounds: bool) -> dict[s
     """Each agent's own and its neighbours' turns: of the last round or, for pruning to choose from, of all."""
     latest = state["turns"][-1]["round"]
     authors = {
-        place: turn["agent"]
+        place: turn.get("played_by", turn["agent"])
         for place, turn in enumerate(state["turns"])
         if turn["text"] and (all_rounds or turn["round"] == latest)
     }
@@ -31,20 +32,41 @@ def pools(state: State, hears: dict[str, list[str]], all_rounds: bool) -> dict[s
     return {listener: [place for place in authors if authors[place] in audible[listener]] for listener in hears}
 
 
-def heard_by(state: State, listener: str) -> list[HeardTurn]:
-    """The agent's pool, with the critic's corrections in place of what they correct."""
+def heard_by(state: State, listener: str, prompts: DebatePrompts) -> list[HeardTurn]:
+    """The agent's pool. A correction replaces its turn, unless that would leave the turn's answer with no holder."""
+    task, turns = state["task"], [state["turns"][place] for place in state["pools"].get(listener, [])]
     corrected = {turn_key(correction): correction for correction in state["corrections"] if correction["text"]}
+    versions: list[Turn | Correction] = [corrected.get(turn_key(turn), turn) for turn in turns]
+    cast = ballots([*turns, *versions], task) if corrected else []
     heard = []
-    for place in state["pools"].get(listener, []):
-        turn = state["turns"][place]
-        text = spelled_out(corrected.get(turn_key(turn), turn), state["task"]["options"])
+    for index, (turn, version) in enumerate(zip(turns, versions, strict=True)):
+        text = spelled_out(version, task)
+        if version is not turn and cast[index] is not None and cast[index] not in cast[len(turns) :]:
+            text = prompts.beside_correction(spelled_out(turn, task), text)
         heard.append(HeardTurn(agent=turn["agent"], round=turn["round"], text=text))
     return heard
 
 
-def spelled_out(said: Turn | Correction, options: Sequence[str]) -> str:
+def evidence_by_agent(state: State) -> list[str]:
+    """What each agent said in all rounds, without repeats, in an order that tells nothing of who spoke."""
+    said: dict[str, dict[str, int]] = {}
+    for turn in state["turns"]:
+        if turn["text"]:
+            said.setdefault(turn["agent"], {})[spelled_out(turn, state["task"])] = turn["round"]
+    return sorted(_by_round(rounds) for rounds in said.values())
+
+
+def spelled_out(said: Turn | Correction, task: Task) -> str:
     """The text, ending on its answer in words. A letter means another option to an agent shown another order."""
-    return _spelled_out(said["text"] or "", said["answer"], tuple(options))
+    if task.get("has_candidates"):  # their letters are translated for each listener
+        return said["text"] or ""
+    return _spelled_out(said["text"] or "", said["answer"], tuple(task["options"]))
+
+
+def _by_round(rounds: dict[str, int]) -> str:
+    if len(rounds) == 1:
+        return next(iter(rounds))
+    return "\n".join(f"Round {rounds[text]}: {text}" for text in sorted(rounds, key=rounds.__getitem__))
 
 
 @lru_cache(maxsize=1024)  # every listener hears the same turns

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from unsway.agents.reading.equivalence import canonical_answers
-from unsway.types import Tally, Task, Turn
+from unsway.types import Correction, Tally, Task, Turn
 
 _UNSTATED_CONFIDENCE = 0.5
 
 
-def ballots(turns: Sequence[Turn], task: Task) -> list[str | None]:
+def ballots(turns: Sequence[Turn | Correction], task: Task) -> list[str | None]:
     """Each turn's answer, with equal free-text answers under one wording."""
     answers = [turn["answer"] for turn in turns]
     if task["options"]:
@@ -20,21 +20,32 @@ def ballots(turns: Sequence[Turn], task: Task) -> list[str | None]:
 
 def count_votes(turns: Sequence[Turn], task: Task, by_confidence: bool = False) -> Tally:
     """A tie is marked, then broken by confidence and then alphabetically: never by the agents' order."""
-    cast = ballots(turns, task)
-    votes = Counter(filter(None, cast))
-    confidence = {
-        answer: round(sum(_confidence(turn) for turn, ballot in zip(turns, cast, strict=True) if ballot == answer), 9)
-        for answer in votes
-    }
-    weights = confidence if by_confidence else votes
-    ranked = sorted(votes, key=lambda answer: (-weights[answer], -confidence[answer], answer.casefold()))
+    votes = Counter(filter(None, ballots(turns, task)))
+    scores = _scores(turns, task, by_confidence)
+    ranked = sorted(votes, key=lambda answer: (-scores[answer][0], -scores[answer][1], answer.casefold()))
+    only_order_decided = not ranked and any(turn["abstained"] == "order" for turn in turns)
     return Tally(
         answer=ranked[0] if ranked else None,
         votes={answer: votes[answer] for answer in ranked},
-        tie=len(ranked) > 1 and weights[ranked[0]] == weights[ranked[1]],
-        abstentions=[turn["agent"] for turn in turns if turn["answer"] is None],
+        tie=only_order_decided or (len(ranked) > 1 and scores[ranked[0]][0] == scores[ranked[1]][0]),
+        abstentions=[turn["agent"] for turn in turns if turn["answer"] is None and turn.get("votes", True)],
     )
 
 
-def _confidence(turn: Turn) -> float:
+def is_broken_by_alphabet(turns: Sequence[Turn], task: Task, by_confidence: bool) -> bool:
+    scores = list(_scores(turns, task, by_confidence).values())
+    return bool(scores) and scores.count(max(scores)) > 1
+
+
+def confidence_of(turn: Turn) -> float:
     return _UNSTATED_CONFIDENCE if turn["confidence"] is None else turn["confidence"]
+
+
+def _scores(turns: Sequence[Turn], task: Task, by_confidence: bool) -> dict[str, tuple[float, float]]:
+    """For each answer, its weight and what breaks a tie."""
+    confidences: dict[str, list[float]] = {}
+    for turn, ballot in zip(turns, ballots(turns, task), strict=True):
+        if ballot:
+            confidences.setdefault(ballot, []).append(confidence_of(turn))
+    totals = {answer: round(sum(stated), 9) for answer, stated in confidences.items()}
+    return {answer: (total if by_confidence else len(confidences[answer]), total) for answer, total in totals.items()}
