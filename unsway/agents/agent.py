@@ -92,8 +92,10 @@ def assemble(agents: Sequence[Agent], timeout: float | None) -> list[Member]:
 
 def _told_apart(member: Member, earlier: Sequence[Member]) -> Member:
     """Give a twin its own perspective. At temperature 0, or behind a cache, its vote would be a copy."""
+    speaker = member.without_tools or member.speaker
     for other in earlier:
-        if other.twin_of is None and other.persona == member.persona and other.speaker.is_twin_of(member.speaker):
+        is_alike = other.persona == member.persona and speaker.is_twin_of(other.without_tools or other.speaker)
+        if is_alike and other.twin_of is None:
             angle = perspective(sum(twin.twin_of == other.name for twin in earlier))
             return replace(member, persona=f"{member.persona} {angle}".strip(), twin_of=other.name)
     return member

@@ -7,10 +7,18 @@ from uuid import UUID, uuid4
 
 from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, get_buffer_string
+from langchain_core.messages import (
+    AIMessage,
+    AIMessageChunk,
+    BaseMessage,
+    HumanMessage,
+    RemoveMessage,
+    get_buffer_string,
+)
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from pydantic import ConfigDict, Field, PrivateAttr
 from pydantic_core import to_jsonable_python
 
@@ -101,7 +109,8 @@ class ChatTeam(BaseChatModel):
         given: dict[str, Any] = {"options": settings.get("options", self.options)}
         given |= {key: settings[key] for key in ("candidates", "response_schema") if key in settings}
         if is_team(self.team):
-            given |= {"messages": [message.model_copy() for message in messages]}
+            # These are the whole conversation, even for a team that remembers one.
+            given |= {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *(message.model_copy() for message in messages)]}
         else:
             given |= {"question": str(messages[-1].text), "context": get_buffer_string(messages[:-1])}
         # Only the decision is this model's reply, not the turns that led to it.

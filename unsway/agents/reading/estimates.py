@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from decimal import Context
 from fractions import Fraction
 
 from unsway.agents.reading.equivalence import NUMBER_WORDS, SCALES, normalised
@@ -31,9 +32,10 @@ _IN_BASE_UNIT = {
     for name in names.split()
 }
 _CURRENCY = "|".join(rf"\b{re.escape(name)}" if name[0].isalpha() else re.escape(name) for name in _SIGN_OF)
+_NUMBER = r"\d{1,9}/[1-9]\d{0,8}|(?:(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{1,30})?|\.\d{1,30})(?:e[-+]?\d\d?)?"
 _ESTIMATE = re.compile(
     rf"[^\d]*?(?P<minus>(?<!\w)-)?(?:(?P<currency>{_CURRENCY}|\b(?-i:[A-Z]{{3}})) ?)?(?P<inner_minus>(?<!\w)-)?"
-    r"(?P<number>(?:\d{1,3}(?:,\d{3}){1,9}|\d{1,30})(?:\.\d{1,30})?|\.\d{1,30})"
+    rf"(?P<number>{_NUMBER})"
     r"(?P<gap> ?)(?P<word>%|[$€£¥₹]|°?[^\W\d]+)?(?: (?P<next>%|[$€£¥₹]|[^\W\d]+))?(?P<rest>[^\d]*)",
     re.I,
 )
@@ -57,8 +59,9 @@ class Estimate:
     def reworded(self, value: Fraction) -> str:
         """Another value in this estimate's own words."""
         number = abs(value * self.written / self.value if self.value else value)
-        digits = f"{float(number):{',' if ',' in self.text else ''}.6f}".rstrip("0").rstrip(".")
-        return re.sub(r"\d(?:[\d,]*\d)?(?:\.\d+)?|\.\d+", digits, self.text, count=1)
+        rounded = Context(prec=12).divide(number.numerator, number.denominator).normalize()
+        digits = format(rounded, ",f" if "," in self.text else "f")
+        return re.sub(_NUMBER, digits, self.text, count=1, flags=re.I)
 
 
 def read_estimate(answer: str) -> Estimate | None:

@@ -4,7 +4,8 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable
-from langgraph.pregel.remote import RemoteGraph
+from langgraph.pregel import Pregel
+from langgraph.pregel.protocol import PregelProtocol
 
 from unsway.agents.models import resolve_model
 from unsway.agents.speakers.chat import ChatSpeaker
@@ -22,7 +23,7 @@ def speaker_for(
     """`timeout` is the graph's, which a client made from a spec must not undercut. `name` is for errors."""
     if isinstance(model, Runnable) and not isinstance(model, BaseChatModel):
         adapter = TeamSpeaker if is_team(model) else RunnableSpeaker
-        if isinstance(model, RemoteGraph):
+        if isinstance(model, PregelProtocol) and not isinstance(model, Pregel):  # RemoteGraph is slow to import
             adapter = RemoteSpeaker
         return adapter(model, name or model.get_name(), context_window)
     chat = resolve_model(model, timeout=timeout)

@@ -1,10 +1,9 @@
 """A graph on a LangGraph server as a speaker. In a team that has a thread, each of its turns has a remote thread."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import NAMESPACE_URL, uuid5
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import Command, interrupt
 
 from unsway.agents.speakers.protocol import Request
@@ -12,11 +11,14 @@ from unsway.agents.speakers.runnable import RunnableSpeaker
 from unsway.agents.speakers.watching import Watcher
 from unsway.runtime.steps import Call, Steps
 
+if TYPE_CHECKING:
+    from langgraph.pregel.remote import RemoteGraph
+
 _MAX_PAUSES = 1000
 
 
 class RemoteSpeaker(RunnableSpeaker):
-    model: RemoteGraph
+    model: "RemoteGraph"
 
     def _input(self, request: Request) -> Any:
         return {"messages": list(request.messages)}

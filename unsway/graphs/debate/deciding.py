@@ -58,7 +58,7 @@ class Decision:
 
     def _by_vote(self, tally: Update, state: State, *warnings: str) -> Update:
         turns, task = last_round(state), state["task"]
-        by_alphabet = is_broken_by_alphabet(turns, task, by_confidence=self.rule == "confidence")
+        by_alphabet = tally["tie"] and is_broken_by_alphabet(turns, task, by_confidence=self.rule == "confidence")
         how: DecidedBy = "confidence" if self.rule == "confidence" or tally["tie"] else "majority"
         advice = [] if self.asks_on_tie else _advice_on_tie(tally, task, by_alphabet)
         outcome = decided(tally["answer"], "alphabet" if by_alphabet else how, state)
