@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
+from unsway.prompts.chat import object_request
 from unsway.prompts.options import labels_of, lettered
 from unsway.types import Task
 
@@ -94,12 +95,12 @@ class DebatePrompts:
         self, task: Task, answer: str, rationale: str, dissent: Sequence[str], schema: Mapping[str, Any]
     ) -> str:
         """The whole prompt for a structured response."""
-        parts = [question_with_notes(task), f"The decision:\n{quoted(answer)}"]
+        parts = [f"A JSON schema:\n{json.dumps(schema)}", question_with_notes(task), f"The decision:\n{quoted(answer)}"]
         if rationale != answer:
             parts.append(f"Its reasons:\n{quoted(rationale)}")
         parts += [f"A dissent:\n{quoted(text)}" for text in dissent]
-        request = f"Report this decision as one JSON object, and nothing else. Its schema:\n{json.dumps(schema)}"
-        return "\n\n".join([*parts, request])
+        # With the schema last, a small model repeats it.
+        return "\n\n".join([*parts, "Report this decision, in values that fit the schema."]) + object_request(schema)
 
     def beside_correction(self, text: str, correction: str) -> str:
         """A turn that a correction may not replace, since nobody else holds its answer."""
