@@ -213,3 +213,13 @@ def test_an_evaluation_ends_although_a_row_is_refused(unsway, provider):
     provider.reply = lambda prompt, number: flagged if "Most people" in prompt else "A"
     run = unsway(*EVAL.split(), "--model", "openai:m", "--method", "vanilla", "--method", "cot")
     assert (run.status, [row["abstained"] for row in run.json]) == (0, [0, 2, 0, 2])
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("header", [{"content-length": 9999}, {"content-encoding": "gzip"}])
+def test_a_body_that_cannot_be_read_is_asked_for_again(header, is_async):
+    broken, whole = (*completion("Answer: A"), header), completion("Answer: B")
+    with mock_provider(lambda number: broken if number == 1 else whole) as (url, requests):
+        debate = create_debate([Agent("a", resolve_model("openai:m", base_url=url, api_key="none"))], rounds=1)
+        output = asyncio.run(debate.ainvoke(QUESTION)) if is_async else debate.invoke(QUESTION)
+    assert (output["answer"], len(requests)) == ("dovish", 2)

@@ -155,6 +155,8 @@ def _status(error: Exception) -> int | None:
 
 
 def _stated_statuses(error: BaseException) -> list[int]:
+    if type(error).__module__ == "aiohttp.http_exceptions":  # its parser gives a reply that broke off the code 400
+        return []
     response: Any = getattr(error, "response", None)
     if isinstance(response, dict):  # boto3
         in_response = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
