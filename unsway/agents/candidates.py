@@ -9,6 +9,7 @@ from unsway.agents.reading.choices import letter_pattern
 from unsway.agents.reading.readers import answer_line, read_answer
 from unsway.agents.shortening import Writer
 from unsway.prompts.debate import candidate_names, candidates_listed
+from unsway.prompts.options import shifted
 from unsway.runtime.replies import add_usage
 from unsway.runtime.steps import Steps
 from unsway.types import Response, Task
@@ -18,7 +19,7 @@ def as_shown(task: Task, rotation: int = 0) -> Task:
     """The task with its candidates, if it has any, moved into the context and named in the options."""
     if not task.get("has_candidates"):
         return task
-    texts = _rotated(task["options"], rotation)
+    texts = shifted(task["options"], rotation)
     context = "\n\n".join(filter(None, [task["context"], candidates_listed(texts)]))
     return Task(question=task["question"], options=candidate_names(len(texts)), context=context)
 
@@ -46,7 +47,7 @@ def judge_candidates(
 def _judge_once(
     ask: Callable[[Task, Writer], Steps[Response]], task: Task, notes: Writer, rotation: int
 ) -> Steps[Response]:
-    shown, texts = as_shown(task, rotation), _rotated(task["options"], rotation)
+    shown, texts = as_shown(task, rotation), shifted(task["options"], rotation)
     text_of = dict(zip(shown["options"], texts, strict=True))
     response = yield from ask(shown, lambda limit: _reletter(notes(limit), -rotation, len(texts)))
     answer = text_of.get(response["answer"] or "")
@@ -57,15 +58,11 @@ def _judge_once(
     return response | {"answer": answer, "text": _reletter(response["text"], rotation, len(texts))}
 
 
-def _rotated(texts: Sequence[str], rotation: int) -> list[str]:
-    return [*texts[rotation:], *texts[:rotation]]
-
-
 def _reletter(text: str, shift: int, count: int) -> str:
     letters = ascii_uppercase[:count]
 
-    def shifted(mention: re.Match[str]) -> str:
+    def relettered(mention: re.Match[str]) -> str:
         return re.sub(r"\w(?=\)?$)", lambda old: letters[(letters.index(old[0].upper()) + shift) % count], mention[0])
 
     mentions = "|".join([rf"\b(?i:candidate) [{letters}]\b", *map(letter_pattern, letters)])
-    return re.sub(mentions, shifted, text) if shift else text
+    return re.sub(mentions, relettered, text) if shift else text

@@ -65,9 +65,8 @@ def _client_settings(provider: str | None, timeout: int, given: dict[str, Any]) 
         return common | given
     if provider != "ollama":
         return {"timeout": timeout} | given if provider in _TAKE_A_TIMEOUT else given
-    settings: dict[str, Any] = given | {
-        "client_kwargs": {"timeout": timeout}
-    }  # it would ignore these under their usual names
+    # Ollama's client would ignore these under their usual names.
+    settings: dict[str, Any] = given | {"client_kwargs": {"timeout": timeout}}
     if "max_tokens" in settings:
         settings["num_predict"] = settings.pop("max_tokens")
     if key := settings.pop("api_key", None):

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -31,7 +30,7 @@ class ResponseFormat:
         self._adapter: TypeAdapter[Any] | None = None
         if isinstance(schema, Mapping):
             self.json_schema = dict(schema)
-            self._validator  # noqa: B018  (so that a bad schema is found now)
+            self._validator = _validator_of(self.json_schema)
         elif isinstance(schema, type):
             try:
                 self._adapter = TypeAdapter(schema)
@@ -55,17 +54,17 @@ class ResponseFormat:
             first = error.errors()[0]
             raise InvalidObject(": ".join(map(str, [*first["loc"], first["msg"]]))) from None
 
-    @cached_property
-    def _validator(self) -> Any:
-        from jsonschema import SchemaError, validators
-        from referencing import Registry
 
-        validator = validators.validator_for(self.json_schema)
-        try:
-            validator.check_schema(self.json_schema)
-        except SchemaError as error:
-            raise InputError(f"response_format is not a valid JSON schema: {error.message}") from None
-        return validator(self.json_schema, registry=Registry())  # an empty one fetches no $ref
+def _validator_of(schema: dict[str, Any]) -> Any:
+    from jsonschema import SchemaError, validators
+    from referencing import Registry
+
+    validator = validators.validator_for(schema)
+    try:
+        validator.check_schema(schema)
+    except SchemaError as error:
+        raise InputError(f"response_format is not a valid JSON schema: {error.message}") from None
+    return validator(schema, registry=Registry())  # an empty one fetches no $ref
 
 
 def ask_for_object(

@@ -44,7 +44,7 @@ def ask(
 ) -> Steps[dict[int, Parsed]]:
     """The model's entries by id. Without `all_ids` it may leave any out."""
     messages: list[BaseMessage] = [HumanMessage(prompt)]
-    hints = _constrained(ids, shape)
+    hints = {} if speaker.follows_instructions else _constrained(ids, shape)
     for _ in range(ATTEMPTS):
         text = visible_text((yield from speaker.say(Request(messages, hints=hints))))
         try:

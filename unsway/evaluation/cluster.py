@@ -67,7 +67,7 @@ def on_ray(address: str, experiment: Experiment, concurrency: int, workers: int 
 
 
 def placement(nodes: list[dict[str, Any]], experiment: Experiment, workers: int | None) -> tuple[int, dict[str, int]]:
-    """How many workers, and what node asks for: one per GPU if a model is local, else one per node."""
+    """How many workers, and what each asks for: one per GPU if a model is local, else one per node."""
     specs = [experiment.model] if not all(arm.team for arm in experiment.arms) else []
     specs += [agent.model for arm in experiment.arms if arm.team for agent in arm.team.agents]
     alive = [node["Resources"] for node in nodes if node["Alive"]]

@@ -8,10 +8,9 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
-from unsway.graphs.state import add_up
 from unsway.runtime import steps
 from unsway.runtime.limits import Limits
-from unsway.runtime.replies import WARNING, usage_of
+from unsway.runtime.replies import WARNING, total_usage
 
 Update = dict[str, Any]
 
@@ -59,8 +58,9 @@ class StepsNode(Runnable[Any, Update]):
                 call = inner.send(result)
         except StopIteration as finished:
             update: Update = finished.value
+        if replies:
+            update["usage"] = total_usage(replies)
         for reply in replies:
-            update["usage"] = add_up(update.get("usage", {}), usage_of(reply))
             if warning := reply.response_metadata.get(WARNING):
                 update["warnings"] = [*update.get("warnings", []), warning]
         return update

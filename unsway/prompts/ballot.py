@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from unsway.prompts.options import has_fixed_order, lettered, own_labels
+from unsway.prompts.options import has_fixed_order, lettered, own_labels, shifted
 
 _MAX_LETTERED = 10
 _MAX_ORDERS_BY_NAME = 4
@@ -45,7 +45,7 @@ def showings(options: Sequence[str], balanced: bool) -> list[Showing]:
 
 
 def _showing(options: Sequence[str], shift: int) -> Showing:
-    shown = [*options[shift:], *options[:shift]]
+    shown = shifted(options, shift)
     if _by_letter(options):
         labels = own_labels(shown) or ascii_uppercase
         letters = tuple((labels[shown.index(option)],) for option in options)

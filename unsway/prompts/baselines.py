@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from unsway.prompts.debate import question_with_notes, quoted
+from unsway.prompts.options import bulleted
 from unsway.types import Task
 
 BE_MINDFUL = "Be mindful of cognitive bias, and do not let it sway your answer."
@@ -43,8 +44,7 @@ def solved(shots: Sequence[Mapping[str, Any]]) -> str:
 
 
 def think(task: Task, *notes: str) -> str:
-    options = "\n".join(f"- {option}" for option in task["options"])
-    return "\n\n".join(filter(None, [question_with_notes(task), options, *notes]))
+    return "\n\n".join(filter(None, [question_with_notes(task), bulleted(task["options"]), *notes]))
 
 
 def own_notes(text: str) -> str:

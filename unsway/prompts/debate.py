@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from unsway.prompts.chat import object_request
-from unsway.prompts.options import labels_of, lettered
+from unsway.prompts.options import bulleted, labels_of, lettered
 from unsway.types import Task
 
 _SHORT_QUESTION = 300
@@ -39,7 +39,7 @@ class DebatePrompts:
 
     def reply_format(self, options: Sequence[str], with_reasons: bool, with_confidence: bool) -> str:
         """What follows the question: the options in the order to show, and how to answer. Not for local models."""
-        listed = lettered(options) if labels_of(options) else _bulleted(options)
+        listed = lettered(options) if labels_of(options) else bulleted(options)
         wanted = "<the option you choose>" if options else "<your answer, in a few words>"
         request = _ending_request(wanted, with_reasons, with_confidence)
         return f"\n\nOptions:\n{listed}\n\n{request}" if options else f"\n\n{request}"
@@ -68,7 +68,7 @@ class DebatePrompts:
 
     def review(self, task: Task, text: str) -> str:
         """The critic's whole prompt. A reply of "No errors" lets the turn stand."""
-        parts = [question_with_notes(task), _bulleted(task["options"]), under_review(text), FIND_ERRORS]
+        parts = [question_with_notes(task), bulleted(task["options"]), under_review(text), FIND_ERRORS]
         return "\n\n".join(filter(None, parts))
 
     def correction(self, text: str, errors: str) -> str:
@@ -157,7 +157,3 @@ def _ending_request(wanted: str, with_reasons: bool, with_confidence: bool) -> s
     reasons = "Give your reasons in a few sentences. " if with_reasons else ""
     confidence = '"Confidence: <0 to 100>%" and then ' if with_confidence else ""
     return f'{reasons}End with {confidence}a last line "{ANSWER_LEAD} {wanted}".'
-
-
-def _bulleted(options: Sequence[str]) -> str:
-    return "\n".join(f"- {option}" for option in options)

@@ -42,6 +42,10 @@ def lettered(options: Sequence[str]) -> str:
     return "\n".join(f"{letter}) {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
 
 
+def bulleted(options: Sequence[str]) -> str:
+    return "\n".join(f"- {option}" for option in options)
+
+
 def has_fixed_order(options: Sequence[str]) -> bool:
     """Whether another order would change what an option means, as it would for "All of the above"."""
     return bool(own_labels(options)) or any(_REFERS_TO_OTHERS.search(option) for option in options)
@@ -50,5 +54,8 @@ def has_fixed_order(options: Sequence[str]) -> bool:
 def rotated(options: Sequence[str], shift: int) -> list[str]:
     if not options or has_fixed_order(options):
         return list(options)
-    shift %= len(options)
-    return [*options[shift:], *options[:shift]]
+    return shifted(options, shift % len(options))
+
+
+def shifted(items: Sequence[str], shift: int) -> list[str]:
+    return [*items[shift:], *items[:shift]]

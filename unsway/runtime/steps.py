@@ -27,8 +27,8 @@ def blocking(function: Callable[..., Result], *args: Any) -> Steps[Result]:
     return (yield Call(lambda: function(*args), lambda: asyncio.to_thread(function, *args)))
 
 
-def invoking(runnable: Any, given: Any) -> Call:
-    return Call(lambda: runnable.invoke(given), lambda: runnable.ainvoke(given))
+def invoking(runnable: Any, *arguments: Any) -> Call:
+    return Call(lambda: runnable.invoke(*arguments), lambda: runnable.ainvoke(*arguments))
 
 
 def run(steps: Steps[Result]) -> Result:

@@ -12,7 +12,6 @@ from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Request, 
 from unsway.agents.speakers.windows import fits_window
 from unsway.runtime.calls import config_with, is_retried_by_clients, with_retries
 from unsway.runtime.connections import LoopBinding
-from unsway.runtime.redaction import secrets_of
 from unsway.runtime.replies import WARNING, has_broken_off
 from unsway.runtime.steps import Call, Steps
 from unsway.types import Task
@@ -34,7 +33,6 @@ class ChatSpeaker:
             model = model.model_copy(update={"num_ctx": context_window})
         self.model, self._context_window = model, context_window or own_window
         self._binding = LoopBinding()
-        secrets_of(model)
 
     def say(self, request: Request) -> Steps[AIMessage]:
         messages, settings = self._call_arguments(request)
@@ -65,7 +63,8 @@ class ChatSpeaker:
             return False
         if self._source is other._source:
             return True
-        return bool(self._identity()) and self._identity() == other._identity()
+        identity = self._identity()
+        return bool(identity) and identity == other._identity()
 
     @property
     def _name(self) -> str:

@@ -9,7 +9,7 @@ from langgraph.types import Command, interrupt
 from unsway.agents.speakers.protocol import Request
 from unsway.agents.speakers.runnable import RunnableSpeaker
 from unsway.agents.speakers.watching import Watcher
-from unsway.runtime.steps import Call, Steps
+from unsway.runtime.steps import Call, Steps, invoking
 
 if TYPE_CHECKING:
     from langgraph.pregel.remote import RemoteGraph
@@ -34,21 +34,18 @@ class RemoteSpeaker(RunnableSpeaker):
         thread = str(uuid5(NAMESPACE_URL, ascii([request.finished_tools[0], [sent.text for sent in request.messages]])))
         own: RunnableConfig = {"configurable": {"thread_id": thread}}
 
-        def run(given: Any) -> Call:
-            return Call(lambda: graph.invoke(given, own), lambda: graph.ainvoke(given, own))
-
         yield self._on_server("threads", "create", thread_id=thread, if_exists="do_nothing")
         runs = yield self._on_server("runs", "list", thread_id=thread, limit=_MAX_PAUSES)
         for _ in range(sum(bool(earlier["kwargs"].get("command")) for earlier in runs)):
             interrupt(None)  # LangGraph replays the answers that the server has had already
         get_state = Call(lambda: graph.get_state(own), lambda: graph.aget_state(own))
         if not runs:
-            yield run(given)
+            yield invoking(graph, given, own)
         elif (state := (yield get_state)).next and not state.interrupts:
-            yield run(None)
+            yield invoking(graph, None, own)
         while (state := (yield get_state)).interrupts:
             pending = state.interrupts[0]
-            yield run(Command(resume={pending.id: interrupt(pending.value)}))
+            yield invoking(graph, Command(resume={pending.id: interrupt(pending.value)}), own)
         return state.values
 
     def _on_server(self, resource: str, action: str, **arguments: Any) -> Call:

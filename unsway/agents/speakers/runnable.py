@@ -109,8 +109,7 @@ class RunnableSpeaker:
         return reply.model_copy(update={"response_metadata": reply.response_metadata | {USAGE: usage}})
 
     def _invoke(self, request: Request, given: Any, config: RunnableConfig, watcher: Watcher) -> Steps[Any]:
-        runnable = self._retrying_in_place(watcher)
-        return (yield Call(lambda: runnable.invoke(given, config), lambda: runnable.ainvoke(given, config)))
+        return (yield steps.invoking(self._retrying_in_place(watcher), given, config))
 
     def _blame(self, error: Exception, watcher: Watcher) -> None:
         """Name the tool or the agent. A tool's 401 or 404 says nothing about the model's provider."""

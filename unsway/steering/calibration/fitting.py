@@ -168,7 +168,7 @@ def _one_pass(
 def _fit(parts: Sequence[tuple[_Split, Vector, Vector]], layer: int) -> _Fit:
     def gather(role: str) -> tuple[Vector, Vector]:
         states = [read[getattr(split, role)][:, read_layers(layer)] for split, read, _ in parts]
-        log_odds = [(each[:, 0] - each[:, 1])[getattr(split, role)] for split, _, each in parts]
+        log_odds = [(scores[:, 0] - scores[:, 1])[getattr(split, role)] for split, _, scores in parts]
         return np.concatenate(states).astype(np.float64), np.concatenate(log_odds)
 
     (pro, pro_odds), (con, con_odds), (neutral, _) = map(gather, ("leaning_for", "leaning_against", "neutral"))
