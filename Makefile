@@ -40,6 +40,7 @@ detector: $(READY)
 		--start-from $(WORK)/second.safetensors --false-alarms $(WORK)/false-alarms.json --seed 2 \
 		--learning-rate 5e-4 --twice forms.txt neighbours.txt notes.txt stances.txt
 	$(BIN)/python -m training.export $(WORK)/third.safetensors $(REAL) --average-with $(WORK)/second.safetensors
+	$(BIN)/python -m training.train_turns $(REAL) --work $(WORK)/turns.pt
 
 profiles: $(READY)
 	for size in 135M 360M 1.7B; do \
