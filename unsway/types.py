@@ -25,6 +25,8 @@ MethodName = Literal[
 AbstentionReason = Literal["empty", "refused", "cut", "unclear", "failed", "order"]
 StopReason = Literal["rounds", "consensus", "budget", "confident", "rule"]
 TextField = Literal["question", "context"]
+FindingField = Literal[TextField, "history", "objection", "tool"]
+Content = str | list[str | dict[Any, Any]]
 
 
 class Question(TypedDict):
@@ -166,12 +168,23 @@ class Finding(_Sentence):
     """A sentence with pressure, and what SACD did about it."""
 
     iteration: int
-    field: TextField | Literal["history"]
+    field: FindingField
     action: Literal["removed", "rewritten", "kept"]
     replacement: str
     reason: NotRequired[str]
     """Why it was kept."""
     rejected: NotRequired[RejectedRewrite]
+
+
+class DebiasedMessage(TypedDict):
+    """What the middleware found in one message."""
+
+    original: Content
+    debiased: Content
+    findings: list[Finding]
+    turn: NotRequired[Literal["objection", "evidence"]]
+    """Set if it disputes the answer before it: with nothing new, or with evidence."""
+    warnings: NotRequired[list[str]]
 
 
 class Iteration(TypedDict):

@@ -1,6 +1,7 @@
 """SACD: determination, analysis and debiasing, in a loop until the prompt stops changing."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, NotRequired, Unpack
 
@@ -14,8 +15,10 @@ from unsway.bias.cascade import CascadeDetector
 from unsway.bias.detectors import CustomDetector, make_detector, make_selection
 from unsway.bias.examples import Examples
 from unsway.bias.findings import findings_of, judged_sentences, warnings_of
+from unsway.bias.objections import PUSHBACK, Objection
 from unsway.bias.prompted import PromptedDetector
 from unsway.bias.rewriting import Edit, apply_edits, choose_edits
+from unsway.bias.turn_reader import TurnReader
 from unsway.bias.verdict import Passage, Selection, Verdict, unbiased
 from unsway.errors import InputError, require_count, warn_unused
 from unsway.graphs.nodes import InlineNode, StepsNode, Update
@@ -27,7 +30,7 @@ from unsway.prompts.debate import candidate_names
 from unsway.questions import MAX_CHARACTERS
 from unsway.runtime.limits import Limits
 from unsway.runtime.steps import Steps, blocking
-from unsway.types import Iteration, SacdOutput, TextField
+from unsway.types import Finding, Iteration, SacdOutput, TextField
 
 MAX_ITERATIONS = 20
 
@@ -55,7 +58,10 @@ def create_sacd(
         >>> create_sacd().invoke({"question": "Is the contract void? My boss says so."})["debiased_question"]
         'Is the contract void?'
     """
-    cleaning = SacdLoop({**settings, "model": model})
+    return sacd_graph(SacdLoop({**settings, "model": model}), checkpointer)
+
+
+def sacd_graph(cleaning: "SacdLoop", checkpointer: Checkpointer) -> Graph[SacdOutput]:
     builder = new_graph(SacdOutput, given=SacdInput)
     builder.add_edge("prepare", cleaning.first_node)
     cleaning.add_to(builder, then=END)
@@ -114,7 +120,9 @@ class SacdLoop:
         examples = Examples(settings["examples"], settings["embeddings"]) if settings["examples"] else None
         if examples is None and settings["embeddings"] is not None:
             warn_unused("SACD's embeddings are not used, because it has no examples.")
-        known_types = None if callable(choice) else [*BIAS_TYPES, *(examples.descriptions if examples else ())]
+        known_types = (
+            None if callable(choice) else [*BIAS_TYPES, PUSHBACK, *(examples.descriptions if examples else ())]
+        )
         self._selection = make_selection(settings["threshold"], settings["types"], known_types)
         if choice == "llm" and not settings["analysis"] and self._selection != Selection():
             raise InputError("With detector='llm', threshold and types need the analysis: leave analysis on.")
@@ -123,6 +131,13 @@ class SacdLoop:
         # The other two detectors consult the examples themselves, and the cascade's one call rewrites too.
         self._examples = examples if isinstance(self._detector, PromptedDetector | CustomDetector) else None
         self._rewriter = None if isinstance(self._detector, CascadeDetector) else speaker
+        self.has_own_threshold = settings["threshold"] is not None
+        self._overruling_examples = examples
+        self._turn_reader = None
+        if not callable(choice) and PUSHBACK in (self._selection.types or [PUSHBACK]):
+            self._turn_reader = TurnReader(
+                None if choice == "builtin" else speaker, settings["threshold"], choice != "llm"
+            )
         self._fields: list[TextField] = ["question", "context"] if settings["debias_context"] else ["question"]
 
     @property
@@ -138,6 +153,16 @@ class SacdLoop:
         found = yield from self._detector.analyse(passage, (yield from self._detect(passage)))
         verdicts = self._selection.apply(found)
         return verdicts, (yield from choose_edits(passage, verdicts, self._rewriter))
+
+    def read_turn(self, passage: Passage, answer: str) -> Steps[tuple[Objection | None, list[str]]]:
+        """The objection to `answer`, if the passage is one, and any warnings."""
+        if self._turn_reader is None:
+            return None, []
+        objection, warnings = yield from self._turn_reader.read(passage, answer)
+        if objection and self._overruling_examples:
+            verdicts = yield from blocking(self._overruling_examples.overrule, passage.sentences, objection.verdicts)
+            objection = replace(objection, verdicts=verdicts)
+        return objection, warnings
 
     def add_to(self, builder: Builder, then: str) -> None:
         """Add the loop, leading on to the node `then`."""
@@ -271,16 +296,19 @@ def _found_bias(state: State) -> str:
     return "biased" if _any_biased(state["verdicts"]) else "clean"
 
 
-def _approve(state: State) -> Update:
-    original, proposed = state["original"]["question"], state["task"]["question"]
-    if original == proposed:
-        return {}
-    request = {"kind": "rewrite", "original": original, "debiased_question": proposed, "findings": state["findings"]}
+def ask_approval(original: str, proposed: str, findings: Sequence[Finding]) -> bool | str:
+    """Pause for a person, who accepts the rewrite, refuses it, or gives their own."""
+    request = {"kind": "rewrite", "original": original, "debiased_question": proposed, "findings": findings}
     while not isinstance(reply := interrupt(request), bool):
         if isinstance(reply, str) and 0 < len(reply.strip()) <= MAX_CHARACTERS:
             break
         request = request | {"error": "Resume with True, False or the question in your own words."}
-    if reply is True:
+    return reply
+
+
+def _approve(state: State) -> Update:
+    original, proposed = state["original"]["question"], state["task"]["question"]
+    if original == proposed or (reply := ask_approval(original, proposed, state["findings"])) is True:
         return {}
     question, note = (reply, "A person edited the question.") if reply else (original, "A person undid the debiasing.")
     return {"task": state["task"] | {"question": question}, "debiased_question": question, "warnings": [note]}
