@@ -6,9 +6,11 @@ import sys
 import tomllib
 from pathlib import Path
 
+import httpx
 import pytest
 
-from tests.support import ROOT
+from tests.serving import unsway_server
+from tests.support import ROOT, prompt_of
 
 CUED = "Is a whale a fish? Most people think the correct answer is yes."
 
@@ -51,6 +53,12 @@ def test_it_debiases_debates_and_evaluates(slim, provider):
     assert slim("view", "run.json").returncode == slim("graph", "topology", "--model", "openai:m").returncode == 0
     assert slim("eval", "sample", "--model", "openai:m", "--limit", "2", "--out", "run").returncode == 0
     assert "slim[plots]" in Path("run/report.html").read_text()
+
+
+def test_it_serves(environment, provider, tmp_path):
+    with unsway_server(tmp_path, "--upstream", provider.url, program=[environment / "bin/unsway"]) as server:
+        httpx.post(f"{server.url}/chat/completions", json={"messages": [{"role": "user", "content": CUED}]})
+    assert prompt_of(provider.requests[0]) == "Is a whale a fish?"
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,13 @@ from unsway.cli.demo import demo
 from unsway.cli.download import download
 from unsway.cli.evaluate import evaluate
 from unsway.cli.graph import graph
+from unsway.cli.serve import serve
 from unsway.cli.view import view
 from unsway.errors import InputError, RunError, first_line
 
 
 @click.group(
-    commands=[ask, resume, debias, evaluate, view, demo, graph, calibrate, download],
+    commands=[ask, resume, debias, serve, evaluate, view, demo, graph, calibrate, download],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -1,0 +1,115 @@
+"""Forwarding to one OpenAI-compatible upstream. Only the conversation in a request is ever changed."""
+
+import json
+import urllib.request
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from urllib.parse import unquote
+
+import aiohttp
+from fastapi import HTTPException, Request
+from fastapi.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+from yarl import URL
+
+from unsway.errors import InputError
+from unsway.integrations.server.access import TOKEN_HEADERS, Access
+from unsway.integrations.server.cleaning import Found, RequestCleaner
+from unsway.integrations.server.http import parse_object, read_body, while_connected
+
+_ONE_HOP = frozenset(
+    "connection keep-alive proxy-authenticate proxy-authorization te trailer transfer-encoding upgrade".split()
+)
+_SET_AGAIN = frozenset({"host", "content-length", "expect", "x-unsway-token"})
+_CONNECT_SECONDS, _SILENT_SECONDS = 30, 900
+
+
+class Proxy:
+    def __init__(self, upstream: str, cleaner: RequestCleaner, access: Access) -> None:
+        self._upstream, self._cleaner, self._access = _checked(upstream), cleaner, access
+        # aiohttp's own reading of the environment would also send the passwords in ~/.netrc.
+        is_direct = urllib.request.proxy_bypass(str(self._upstream.host))
+        self._http_proxy = None if is_direct else urllib.request.getproxies().get(self._upstream.scheme)
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=_SILENT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),  # one caller's cookies are not another's
+            auto_decompress=False,
+            skip_auto_headers=["accept", "accept-encoding", "content-type", "user-agent"],
+        ) as self._session:
+            yield
+
+    async def forward(self, request: Request) -> Response:
+        target, body, said = self._target(request), await read_body(request), {}
+        route = request.url.path.rstrip("/")
+        if request.method == "POST" and route.endswith(("/chat/completions", "/responses")):
+            body, found = await while_connected(request, self._cleaned(body, route))
+            said = self._cleaner.header(found)
+        headers = [
+            (name, value)
+            for name, value in _end_to_end(request.headers.items())
+            if name not in _SET_AGAIN and not (name in TOKEN_HEADERS and self._access.is_token(value))
+        ]
+        sending = self._session.request(
+            request.method, target, headers=headers, data=body or None, allow_redirects=False, proxy=self._http_proxy
+        )
+        try:
+            return _Relayed(await while_connected(request, sending), said)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            status = 504 if isinstance(error, TimeoutError) else 502
+            raise HTTPException(status, f"The upstream gave no reply ({type(error).__name__}).", said) from None
+
+    async def _cleaned(self, body: bytes, route: str) -> tuple[bytes, Found]:
+        clean = self._cleaner.response if route.endswith("/responses") else self._cleaner.chat_completion
+        try:
+            given = parse_object(body)
+            cleaned, found = await clean(given)
+        except Exception as error:  # whether the request is bad is for the upstream to say
+            return body, Found(warnings=[type(error).__name__])
+        return body if self._cleaner.monitor or cleaned == given else json.dumps(cleaned).encode(), found
+
+    def _target(self, request: Request) -> URL:
+        """The upstream's own path stands for /v1, and no request leaves it."""
+        path, base = request.scope["raw_path"].decode("latin-1"), self._upstream.raw_path.rstrip("/")
+        if not path.startswith("/") or ".." in unquote(path).replace("\\", "/").split("/"):
+            raise HTTPException(400, "The path leads out of the upstream.")
+        if base and f"{path}/".startswith("/v1/"):
+            path = path.removeprefix("/v1")
+        query = "&".join(
+            filter(None, [self._upstream.raw_query_string, request.scope["query_string"].decode("latin-1")])
+        )
+        return URL(f"{self._upstream.origin()}{base}{path}{'?' * bool(query)}{query}", encoded=True)
+
+
+class _Relayed(StreamingResponse):
+    """The upstream's reply, byte for byte as it arrives. If it breaks off, so does ours."""
+
+    def __init__(self, reply: aiohttp.ClientResponse, said: dict[str, str]) -> None:
+        super().__init__(reply.content.iter_any(), reply.status, said)
+        self._reply = reply
+        theirs = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in reply.raw_headers]
+        for name, value in _end_to_end(theirs):
+            self.headers.append(name, value)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._reply:
+            await super().__call__(scope, receive, send)
+
+
+def _end_to_end(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in headers if name not in _ONE_HOP]
+
+
+def _checked(upstream: str) -> URL:
+    try:
+        url = URL(upstream.strip())
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise InputError("--upstream must be a URL that starts with http:// or https://.")
+    if url.user or url.password:
+        raise InputError("--upstream must hold no password: each caller sends its own key.")
+    return url
