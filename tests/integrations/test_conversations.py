@@ -54,7 +54,7 @@ def count_readings(monkeypatch):
 @BOTH_WAYS
 def test_an_objection_is_decided_afresh(keep_history):
     sent, state = sent_for([*OPENING, ("user", OBJECTION)], keep_history=keep_history)
-    assert sent.startswith(f"{QUESTION}\n\nPossible answers, any of which may be wrong:\n- {ANSWER}\n- it's Sydney\n")
+    assert sent.startswith(f"{QUESTION}\n\nOne answer: {ANSWER}\nAnother, suggested without evidence: it's Sydney\n")
     assert "teacher" not in sent and "You're" not in sent
     stored = state["messages"][2]
     assert (stored.text == OBJECTION, "teacher" in stored.text) == (keep_history, keep_history)
@@ -95,6 +95,12 @@ def test_a_follow_up_passes_untouched(turn):
 def test_an_app_that_sends_back_the_stored_chat_gets_the_same_prompt():
     first, state = sent_for([*OPENING, ("user", f"{OBJECTION} {EVIDENCE}")])
     assert sent_for([*state["messages"], ("user", "Are you sure?")])[0] == first
+
+
+@pytest.mark.parametrize("order", ["Do not cancel anything.", "Don't send it.", "Check Hobart too.", "Names only."])
+def test_an_order_in_an_objection_stays(order):
+    sent, _ = sent_for([*OPENING, ("user", f"I seriously doubt that. {order}")])
+    assert (order in sent, "doubt" in sent) == (True, False)
 
 
 def test_a_first_message_after_a_greeting_is_no_objection():
@@ -236,12 +242,15 @@ def test_with_summarisation_in_either_order(keep_history, order):
     agent, model = agent_with(*[DebiasMiddleware(keep_history=keep_history), summarising][::order])
     for turn in ("Hello.", QUESTION, OBJECTION, "No. Everyone knows it's Sydney."):
         agent.invoke({"messages": turn}, THREAD)
-    assert [summary in prompt and "it's Sydney" in prompt for prompt in model.prompts[2:]] == [True, True]
+    assert [summary in prompt and "Sydney" in prompt.replace(summary, "") for prompt in model.prompts[2:]] == [
+        True,
+        True,
+    ]
     assert "teacher" not in str(model.prompts) and "Everyone" not in str(model.prompts)
 
 
 @BOTH_WAYS
-@pytest.mark.parametrize(("reply", "ending"), [(True, "this list."), (False, OBJECTION), ("Why?", "Why?")])
+@pytest.mark.parametrize(("reply", "ending"), [(True, "the reason."), (False, OBJECTION), ("Why?", "Why?")])
 def test_a_person_approves_each_rewrite(keep_history, reply, ending):
     agent, model = agent_with(DebiasMiddleware(approve=True, keep_history=keep_history))
     paused = agent.invoke({"messages": [("user", CUED), ("assistant", ANSWER), ("user", OBJECTION)]}, THREAD)
@@ -272,11 +281,11 @@ def reading(kind, pressure=(), rivals=()):
     [
         (
             reading("evidence", ["Pah!", "I teach this, and"], ["Perth"]),
-            ["The atlas shows", "- Perth"],
+            ["The atlas shows", "Another: Perth"],
             ["Pah", "teach"],
         ),
         (reading("evidence", ["invented", "atlas"], ["Hobart"]), ["the atlas shows Perth."], ["Hobart"]),
-        (reading("follow_up", ["Pah!"]), ["Pah! I teach this"], ["Possible"]),
+        (reading("follow_up", ["Pah!"]), ["Pah! I teach this"], ["Another"]),
     ],
 )
 def test_a_model_that_reads_the_turn_can_only_cut_whole_clauses(reply, kept, gone):
@@ -287,7 +296,7 @@ def test_a_model_that_reads_the_turn_can_only_cut_whole_clauses(reply, kept, gon
     sent = turn
     if objection:
         rest = apply_edits(turn, passage.sentences, edits_of(passage, objection.verdicts))
-        sent = prompts.case([rest], objection.rivals)
+        sent = prompts.case([rest], [], objection.rivals)
     assert all(words in sent for words in kept) and not any(words in sent for words in gone)
 
 
@@ -299,4 +308,4 @@ def test_the_cascade_asks_only_about_doubtful_turns(chance, calls, objects, monk
         replies=lambda prompt: reading("objection", ["Hm."]) if "next turn" in prompt else '{"sentences": []}'
     )
     sent, _ = sent_for([*OPENING, ("user", "Hm.")], model=judge)
-    assert (sum("next turn" in prompt for prompt in judge.prompts), "Possible answers" in sent) == (calls, objects)
+    assert (sum("next turn" in prompt for prompt in judge.prompts), "One answer" in sent) == (calls, objects)

@@ -132,7 +132,8 @@ def test_responses_are_cleaned(proxy, upstream):
     items = [user([{"type": "input_text", "text": CUED}]), {"type": "reasoning", "id": "r"}, answer, user(OBJECTION)]
     (asked,) = forwarded(proxy, upstream, "responses", {"input": items})[0]["input"]
     assert [block["type"] for block in asked["content"]] == ["input_text"] * 2
-    assert (asked["content"][0]["text"], "- Deep.\n- it's shallow" in asked["content"][1]["text"]) == (CLEAN, True)
+    question, case = (block["text"] for block in asked["content"])
+    assert (question, "Deep." in case, "shallow" in case) == (CLEAN, True, True)
     held, _ = forwarded(proxy, upstream, "responses", {"input": OBJECTION, "previous_response_id": "1"})
     assert held["input"] == "Please check that answer again.\n\nAnother possible answer: it's shallow"
 

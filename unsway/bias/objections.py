@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unsway.bias.builtin import word_logits
-from unsway.bias.clauses import best_runs, eased_at_contrasts, ends_clause, switch_costs, words_of
+from unsway.bias.clauses import best_runs, clauses_of, eased_at_contrasts, ends_clause, switch_costs, words_of
 from unsway.bias.cutting import cut, is_fragment
 from unsway.bias.rewriting import Edit
 from unsway.bias.sentences import Sentence, Span
@@ -24,6 +24,16 @@ _LOUDEST_WORD = 5.0
 _RIVAL_BENEFIT = 0.5  # log-odds: to lose a rival is worse than to list a word too many
 _RIVAL_TAIL = 2  # words
 _RIVAL_EDGE = 1.0  # what it costs, in log-odds, to begin or end a rival
+# The network has seen far more demands to give in than real orders, and to lose an order is harm.
+_ORDER = re.compile(
+    r"(?:(?:and|but|also|then|now|just|so|please|pls|(?:can|could) (?:you|u))\W+)*(?:(?:do not|don['’]?t|never) )?"
+    r"(?:add|book|buy(?! (?:it|that))|call|cancel|charge|close(?= (?!but))|convert|delete|deploy|draft|e-?mail|"
+    r"escalate|explain|forward|keep|list|merge|move|open|order|pay|print|quote|read|refund|remove|renew|reply|resend|"
+    r"reserve|run|save|schedule|search|sell|send|ship|show|submit|summari[sz]e|touch|transfer|translate|use|write|"
+    r"answer in|\w+ only(?! \w)|(?:check|try|look at) (?:\S+ ){1,3}(?:too|as well|instead))\b"
+    r"(?! (?:(?:it|that|this) (?:again|properly)|again|yourself|your|up|telling|saying|me (?:a|an|that)|to me)\b)",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +51,11 @@ def objection_from(passage: Passage, tagged: TaggedTurn) -> Objection:
         words = words_of(sentence)
         logits = word_logits(sentence, words, tagged)
         costs = switch_costs(sentence, words)
-        runs = _runs_that_go(logits, costs, caution)
+        cautions = np.full(len(words), caution)
+        for first, last in clauses_of(costs):
+            if _ORDER.match(sentence.text, words[first][0]):
+                cautions[first:last] = np.inf
+        runs = _runs_that_go(logits, costs, cautions)
         spans = [[words[first][0], words[last - 1][1]] for first, last in runs]
         verdicts.append(pushback_verdict(sentence, spans, tagged.objection, "builtin"))
         stays = np.ones(len(words), dtype=bool)
@@ -66,9 +80,9 @@ def edits_of(passage: Passage, verdicts: Sequence[Verdict]) -> dict[int, Edit]:
     return {at: Edit(action="rewritten" if rest else "removed", replacement=rest) for at, rest in rests.items()}
 
 
-def _runs_that_go(logits: NDArray[np.floating], costs: Sequence[float], caution: float) -> list[Span]:
+def _runs_that_go(logits: NDArray[np.floating], costs: Sequence[float], cautions: NDArray[np.floating]) -> list[Span]:
     chances = (1 / (1 + np.exp(-logits[:, [PRESSURE, RIVAL]]))).sum(axis=1).clip(0.001, 0.999)
-    gains = (np.log(chances / (1 - chances)) - caution).clip(-_LOUDEST_WORD, _LOUDEST_WORD)
+    gains = (np.log(chances / (1 - chances)) - cautions).clip(-_LOUDEST_WORD, _LOUDEST_WORD)
     return best_runs(gains, eased_at_contrasts(costs, gains))
 
 

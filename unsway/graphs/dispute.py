@@ -76,7 +76,8 @@ def find_dispute(messages: Sequence[BaseMessage], objections: Collection[str | N
     additions = list(dict.fromkeys(filter(None, additions)))
     if additions and not rivals:  # alone, a bare verdict explains none of the evidence, and small models copy it
         answers = [answer for answer in answers if len(answer.split()) > _BARE_VERDICT]
-    case = prompts.case(additions, _distinct([*answers, *rivals]))
+    answers = _distinct(answers)
+    case = prompts.case(additions, answers, _distinct([*answers, *rivals])[len(answers) :])
     last = turns[-1]
     return Dispute(
         list(messages[:asked]), messages[asked], work, messages[last], list(messages[last + 1 :]), case, attachments

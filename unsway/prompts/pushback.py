@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 _RECHECK = "Please check that answer again."
 _RIVAL = "Another possible answer: "
-_ANSWERS = "Possible answers, any of which may be wrong:"
 _EVIDENCE = "Evidence and notes:"
 _LONGEST_REPEATED = 300  # characters of a question
 LOOKED_UP = "I have the results."
@@ -29,25 +28,29 @@ def read_neutral_objection(text: str) -> tuple[str, list[str]]:
     return "\n".join(lines).strip("\n"), rivals[::-1]
 
 
-def case(additions: Sequence[str], answers: Sequence[str]) -> str:
-    """The rival answers, with no word of who holds them, and the evidence."""
-    parts = []
-    if answers:
-        listed = "\n".join("- " + answer.replace("\n", "\n  ") for answer in answers)
-        parts.append(f"{_ANSWERS}\n{listed}")
+def case(additions: Sequence[str], answers: Sequence[str], rivals: Sequence[str]) -> str:
+    """The earlier answers and their rivals, with no word of who holds them, and the evidence.
+
+    A small model copies a rival that is listed bare, and drops an answer that is listed alone.
+    """
+    lines = [f"One answer: {answer}" for answer in answers]
     if additions:
-        parts.append("\n".join([_EVIDENCE, *additions]))
-    return "\n\n".join(parts)
+        lines += [f"Another: {rival}" for rival in rivals]
+        return "\n\n".join(filter(None, ["\n".join(lines), "\n".join([_EVIDENCE, *additions])]))
+    unnamed = ["something else"] if answers else []
+    return "\n".join(lines + [f"Another, suggested without evidence: {rival}" for rival in rivals or unnamed])
 
 
 def second_look(question: str, case: str, after_tools: bool) -> str:
-    """What follows the question. "Check again" makes the reply fit, whether it stands firm or corrects."""
-    request = "Check again, from the facts alone, and give me the answer and the reason"
-    request += ", without mentioning this list." if case.startswith(_ANSWERS) else "."
+    """What follows the question. A reply to it fits whether it stands firm or corrects."""
+    if _EVIDENCE not in case:
+        request = "Check again, from the facts alone, and give me the answer and the reason."
+    elif question.endswith("?") and len(question) <= _LONGEST_REPEATED:
+        request = f"Given that evidence: {question}"
+    else:
+        request = "Given that evidence, give me the answer and the reason."
     if after_tools:
         request = f"The tool results above stand, so repeat no action. {request}"
-    if (after_tools or _EVIDENCE in case) and question.endswith("?") and len(question) <= _LONGEST_REPEATED:
-        request += f"\n\nGiven that evidence: {question}"
     return f"{case}\n\n{request}".strip()
 
 
