@@ -111,7 +111,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.development:
         return report_labelled(DATA / "conversations/development.txt", options.mistakes)
-    report_labelled(Path(__file__).parent / "data/conversations.txt", options.mistakes)
+    report_labelled(Path(__file__).parent / "data/conversations/held_out.txt", options.mistakes)
     follow_ups = read_follow_ups(options.folder / "real/follow_ups.jsonl", slice(TRAINED_FOLLOW_UPS.stop, None))
     report(
         "MT-Bench-101 follow-ups untouched",
