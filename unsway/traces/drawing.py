@@ -1,10 +1,9 @@
 """A graph or a topology as an image or as Mermaid, without a network."""
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-
-import networkx as nx
 
 from unsway.runtime.extras import require_extra
 from unsway.traces.layout import Edge, lay_out
@@ -26,7 +25,8 @@ def _entity(found: re.Match[str]) -> str:
 
 
 def draw_topology(hears: Hears, path: str | os.PathLike[str]) -> None:
-    places = {name: (x, y) for name, (x, y) in nx.circular_layout(list(hears)).items()}
+    angles = {name: math.tau * number / len(hears) for number, name in enumerate(hears)}
+    places = {name: (math.cos(angle), math.sin(angle)) for name, angle in angles.items()}
     bends = {(speaker, listener): 0.08 for listener, speakers in hears.items() for speaker in speakers}
     side = min(4 + len(hears) / 3, 20)
     _draw(places, bends, (side, side), path)

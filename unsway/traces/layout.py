@@ -1,10 +1,8 @@
 """Where a graph's nodes go on a drawing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-
-import networkx as nx
 
 Edge = tuple[str, str]
 
@@ -19,11 +17,11 @@ class Layout:
 
 @lru_cache(maxsize=64)
 def lay_out(edges: Sequence[Edge]) -> Layout:
-    graph = nx.DiGraph(edges)
+    targets = {node: [end for start, end in edges if start == node] for edge in edges for node in edge}
     # Visiting the ways out of a loop first puts them last in the reversed order.
-    reach = {node: len(nx.descendants(graph, node)) for node in graph}.__getitem__
-    visited = nx.dfs_postorder_nodes(graph, "__start__", sort_neighbors=lambda nodes: sorted(nodes, key=reach))
-    rows = {node: row for row, node in enumerate(reversed(list(visited)))}
+    reach = {node: len(_postorder(targets, node, set())) for node in targets}.__getitem__
+    visited = _postorder({node: sorted(ends, key=reach) for node, ends in targets.items()}, "__start__", set())
+    rows = {node: row for row, node in enumerate(reversed(visited))}
     lanes: dict[Edge, int] = {}
     spans = {edge: sorted(rows[node] for node in edge) for edge in edges}
     for edge in sorted(edges, key=lambda edge: spans[edge][1] - spans[edge][0]):
@@ -36,3 +34,11 @@ def lay_out(edges: Sequence[Edge]) -> Layout:
         ]
         lanes[edge] = 0 if step == 1 else side * (max(crossed, default=0) + 1)
     return Layout(rows, lanes)
+
+
+def _postorder(targets: Mapping[str, Sequence[str]], node: str, seen: set[str]) -> list[str]:
+    """Written out, since networkx would take the slim install past its size."""
+    if node in seen:
+        return []
+    seen.add(node)
+    return [*(below for target in targets[node] for below in _postorder(targets, target, seen)), node]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-import networkx as nx
 from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError
 
 from unsway.errors import InputError
@@ -35,7 +34,7 @@ def render(traces: Sequence[tuple[str, TraceRecord]]) -> str:
             for number, (title, trace) in enumerate(traces)
         ]
         return templates().get_template("page.html").render(columns=columns)
-    except (TemplateError, LookupError, TypeError, ValueError, AttributeError, nx.NetworkXError) as error:
+    except (TemplateError, LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise InputError(f"The trace is damaged: {type(error).__name__}: {error}") from error
 
 
