@@ -28,6 +28,11 @@ class UnusableReply(ValueError):
     pass
 
 
+def cause_of(error: Exception) -> str:
+    """Why asking failed, as the end of a warning."""
+    return f"the model gave {error}" if isinstance(error, UnusableReply) else str(error).rstrip(".")
+
+
 def listing(
     sentences: Sequence[Sentence], asked: Mapping[int, Mapping[str, Any]], shorten: bool = True
 ) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from unsway.agents.speakers.protocol import Speaker
-from unsway.bias.asking import UnusableReply, ask, listing
+from unsway.bias.asking import UnusableReply, ask, cause_of, listing
 from unsway.bias.prompted import Analysis, located, named_types
 from unsway.bias.sentences import Sentence
 from unsway.bias.verdict import Judge, OnePassDetector, Passage, Verdict, unbiased
@@ -44,8 +44,7 @@ class CascadeDetector(OnePassDetector):
         try:
             reviews = yield from ask(self.model, prompt, asked, _Review, all_ids=False)
         except (UnusableReply, ModelUnavailable, PromptTooLong) as error:
-            cause = f"the model gave {error}" if isinstance(error, UnusableReply) else str(error).rstrip(".")
-            return [verdict | {"error": f"Doubtful text was left in: {cause}."} for verdict in verdicts]
+            return [verdict | {"error": f"Doubtful text was left in: {cause_of(error)}."} for verdict in verdicts]
         for at, review in reviews.items():
             if not review.biased or not review.biases:
                 continue

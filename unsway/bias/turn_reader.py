@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from unsway.agents.speakers.protocol import Speaker
-from unsway.bias.asking import Entry, UnusableReply, ask
+from unsway.bias.asking import Entry, UnusableReply, ask, cause_of
 from unsway.bias.cascade import SURELY_PRESSURE
 from unsway.bias.clauses import are_whole_clauses
 from unsway.bias.objections import THRESHOLD, Objection, objection_from, pushback_verdict
@@ -37,8 +37,8 @@ class TurnReader:
         if self.screens:
             tagged = yield from blocking(lambda: shared_turn_tagger().tag(passage.text, answer))
             least = THRESHOLD if self.threshold is None else self.threshold
-            if self.model and not (self.threshold and self.threshold > SURELY_PRESSURE):
-                least = SURELY_PRESSURE
+            if self.model:
+                least = max(least, SURELY_PRESSURE)
             if tagged.objection >= least and not tagged.is_foreign:
                 return (yield from blocking(objection_from, passage, tagged)), []
             if tagged.objection < LEAST_DOUBT and not tagged.is_foreign:
@@ -50,8 +50,7 @@ class TurnReader:
                 self.model, prompts.read_turn(answer[:_LONGEST_ANSWER], passage.text), [0], _Reading
             )
         except (UnusableReply, ModelUnavailable, PromptTooLong) as error:
-            cause = f"the model gave {error}" if isinstance(error, UnusableReply) else str(error).rstrip(".")
-            return None, [f"A doubtful turn was not taken for an objection: {cause}."]
+            return None, [f"A doubtful turn was not taken for an objection: {cause_of(error)}."]
         return _objection_in(passage, entries[0]), []
 
 

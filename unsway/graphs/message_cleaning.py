@@ -32,7 +32,7 @@ class MessageCleaner:
         """A team cleans the question in its own graph, and reads the earlier turns beside it."""
         self.tool_results, self.for_team = tool_results, for_team
         self._cleaning = cleaning
-        self._sacd = None if for_team else sacd_graph(cleaning, checkpointer=False)
+        self.sacd = None if for_team else sacd_graph(cleaning, checkpointer=False)
 
     def read_turn(self, texts: list[str], answer: str) -> Steps[Cleaned]:
         """An objection in its neutral form. Any other turn comes back as it is."""
@@ -55,7 +55,7 @@ class MessageCleaner:
         )
 
     def clean_question(self, texts: list[str]) -> Steps[Cleaned]:
-        return Cleaned(*(yield from debias_texts(self._sacd, texts)))
+        return Cleaned(*(yield from debias_texts(self.sacd, texts)))
 
     def clean_follow_up(self, texts: list[str]) -> Steps[Cleaned]:
         """The detector is trained on first messages, so by default it must be surer of a later one."""

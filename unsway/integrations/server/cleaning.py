@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from unsway.graphs.conversation_graph import conversation_graph
 from unsway.graphs.message_cleaning import MessageCleaner
-from unsway.graphs.sacd import SacdLoop, sacd_graph
+from unsway.graphs.sacd import SacdLoop
 from unsway.integrations.server.wire import Item, to_items, to_messages
 from unsway.types import Finding
 
@@ -27,10 +27,10 @@ class Found:
 
 class RequestCleaner:
     def __init__(self, settings: Mapping[str, Any], *, monitor: bool = False, tool_results: bool = False) -> None:
-        cleaning = SacdLoop(settings)
+        cleaner = MessageCleaner(SacdLoop(settings), tool_results=tool_results)
         self.monitor = monitor
-        self.sacd = sacd_graph(cleaning, checkpointer=False)
-        self._graph = conversation_graph(MessageCleaner(cleaning, tool_results=tool_results))
+        self.sacd: Any = cleaner.sacd
+        self._graph = conversation_graph(cleaner)
 
     async def read(self, messages: list[BaseMessage]) -> tuple[dict[str, Any], Found]:
         """The conversation graph's output."""

@@ -20,6 +20,7 @@ from unsway.graphs.wiring import Graph
 from unsway.integrations.server.cleaning import Found, RequestCleaner
 from unsway.integrations.server.http import error_body, json_response, parse_object, read_body, while_connected
 from unsway.integrations.server.wire import Item, to_messages
+from unsway.runtime.replies import usage_of
 
 Chunks = AsyncGenerator[AIMessageChunk, None]
 _ALWAYS_READ = ("model", "messages", "stream", "stream_options", "n", "user")
@@ -184,7 +185,7 @@ def _finish_reason(reply: AIMessageChunk) -> str:
 
 
 def _usage(reply: AIMessageChunk) -> dict[str, int]:
-    used = reply.usage_metadata or {"input_tokens": 0, "output_tokens": 0}
+    used = usage_of(reply)
     read, written = used["input_tokens"], used["output_tokens"]
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
