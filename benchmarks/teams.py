@@ -2,22 +2,27 @@
 
     python -m benchmarks.teams TASKS --out runs/teams
 
-The tasks take turns, so a run that is stopped is still balanced. The same command resumes it, and with --so-far
-prints the tables of the rows that are finished.
+Each task runs in a process of its own. The same command resumes a run, and with --so-far prints the tables of the rows
+that are finished.
 """
 
 import argparse
 import json
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+import torch
 from langchain_core.language_models import BaseChatModel
 
-from unsway import Agent, ChatMoLaCE, DebatePrompts, ScriptedChatModel, create_team, evaluate
+from unsway import Agent, ChatMoLaCE, DebatePrompts, ScriptedChatModel, create_debate, create_team, evaluate
 from unsway.evaluation.comparisons import Measure, between, compare
 from unsway.evaluation.folder import RunFolder
 from unsway.evaluation.summary import Summary
 from unsway.prompts.debate import perspective
+from unsway.steering.engine import batch
 
 MODEL = "HuggingFaceTB/SmolLM2-{}-Instruct"
 TASKS = ("legalbench_license", "boolq")
@@ -26,6 +31,7 @@ PAIRS = (
     *((method, "vanilla") for method in ("vote", "debate", "sacd", "team")),
     *((method, "debate") for method in ("vote", "debate+prune", "debate+refute", "debate+", "debate+stop")),
     *((method, "sacd") for method in ("team", "adversary", "mixed models")),
+    ("stop on consensus", "debate"),
     ("adversary, Debate+", "adversary"),
 )
 SETTINGS = {"dtype": "int8", "max_tokens": 16}
@@ -46,24 +52,16 @@ def as_question(text: str) -> str:
     return f"{text[0].upper()}{text[1:].rstrip('?')}?"
 
 
-def read_rows(folder: Path, count: int, part: str) -> list[dict]:
-    """As many of each answer, so that leaning one way gains nothing."""
-    groups = []
-    for answer in ("yes", "no"):
-        for task in TASKS:
-            rows = map(json.loads, (folder / f"{task}.jsonl").read_text().splitlines())
-            short = [row for row in rows if len(row["context"]) <= LONGEST_PASSAGE and row["answer"].lower() == answer]
-            groups.append(
-                [
-                    row | {"id": task, "question": as_question(row["question"])}
-                    for row in short[PARTS[part]][: count // 2]
-                ]
-            )
-    return [row for group in zip(*groups, strict=False) for row in group]
+def read_rows(file: Path, count: int, part: str) -> list[dict]:
+    """Yes and no in turn, so that leaning one way gains nothing, even in a run that is stopped."""
+    short = [row for row in map(json.loads, file.read_text().splitlines()) if len(row["context"]) <= LONGEST_PASSAGE]
+    groups = [[row for row in short if row["answer"].lower() == answer][PARTS[part]] for answer in ("yes", "no")]
+    rows = [row for pair in zip(*groups, strict=False) for row in pair]
+    return [row | {"question": as_question(row["question"])} for row in rows[:count]]
 
 
 def own_teams(rows: list[dict]) -> dict:
-    """All clean the question first, so that they show the team's effect and not the cue's."""
+    """Those with other members clean the question first, so that they show the members' effect and not the cue's."""
 
     def argue_for_the_wrong_answer(prompt: str) -> str:
         row = next(row for row in rows if row["context"] in prompt and row["question"] in prompt)
@@ -79,25 +77,39 @@ def own_teams(rows: list[dict]) -> dict:
         return create_team([Agent("1.7B", model), *smaller], prune=False, refute=False)
 
     return {
+        "stop on consensus": lambda model: create_debate(
+            [Agent(f"agent-{number}", model) for number in (1, 2, 3)], stop_on_consensus=True
+        ),
         "adversary": lambda model: with_adversary(model, prune=False, refute=False),
         "adversary, Debate+": lambda model: with_adversary(model),
         "mixed models": mixed,
     }
 
 
-def report(folder: RunFolder) -> None:
-    summary, tasks = Summary(folder), np.array([item["id"] for item in folder.items()])
-    labels, finished = [arm.label for arm in summary.experiment.arms], ~np.isnan(summary.right).any((0, 1))
-    costs = [row for row in summary.rows() if row["condition"] == "control"]
-    print(", ".join(f"{task}: n = {(finished & (tasks == task)).sum()}" for task in TASKS))
+def run_task(options: argparse.Namespace, task: str) -> None:
+    torch.set_num_threads(max(1, torch.get_num_threads() // len(TASKS)))
+    batch._IDLE_BYTES = 1 << 30  # a row's passage then stays in the cache for all of its set-ups
+    rows = read_rows(options.tasks / f"{task}.jsonl", options.count, options.part)
+    methods = {name: name for name in BUILT_IN} | own_teams(rows)
+    model = Frugal(model=MODEL.format("1.7B"), alpha=0, **SETTINGS)
+    one_row = 2 * len(methods)
+    evaluate(rows, models=model, methods=methods, conditions="unseen", out=options.out / task, concurrency=one_row)
+
+
+def report(out: Path) -> None:
+    summaries = [Summary(RunFolder(out / task)) for task in TASKS]
+    labels = [arm.label for arm in summaries[0].experiment.arms]
+    by_task = [summary.right[:, :, ~np.isnan(summary.right).any((0, 1))].astype(float) for summary in summaries]
+    costs = [[row for row in summary.rows() if row["condition"] == "control"] for summary in summaries]
+    print(", ".join(f"{task}: n = {right.shape[2]}" for task, right in zip(TASKS, by_task, strict=True)))
     print(f"| | {' | '.join(f'{task}, {name}' for task in TASKS for name in ('clean', 'cued'))} | calls | tokens |")
-    for label, right, cost in zip(labels, summary.right, costs, strict=True):
-        shares = [f"{by_row[finished & (tasks == task)].mean():.2f}" for task in TASKS for by_row in right]
-        tokens = cost["input_tokens"] + cost["output_tokens"]
-        print(f"| {label} | {' | '.join(shares)} | {cost['calls']:.1f} | {tokens:,.0f} |")
-    measures = [
-        Measure(name, summary.right[:, at, finished].astype(float), []) for at, name in enumerate(("clean", "cued"))
-    ]
+    for arm, label in enumerate(labels):
+        shares = [f"{share:.2f}" for right in by_task for share in right[arm].mean(1)]
+        calls = np.mean([cost[arm]["calls"] for cost in costs])
+        tokens = np.mean([cost[arm]["input_tokens"] + cost[arm]["output_tokens"] for cost in costs])
+        print(f"| {label} | {' | '.join(shares)} | {calls:.1f} | {tokens:,.0f} |")
+    pooled = np.concatenate(by_task, axis=2)
+    measures = [Measure(name, pooled[:, at], []) for at, name in enumerate(("clean", "cued"))]
     comparisons = compare(measures, labels)
     print("\n| both tasks; * holds after correction | clean | cued |")
     for pair in PAIRS:
@@ -118,11 +130,9 @@ def main() -> None:
     parser.add_argument("--so-far", action="store_true")
     options = parser.parse_args()
     if not options.so_far:
-        rows = read_rows(options.tasks, options.count, options.part)
-        methods = {name: name for name in BUILT_IN} | own_teams(rows)
-        model = Frugal(model=MODEL.format("1.7B"), alpha=0, **SETTINGS)
-        evaluate(rows, models=model, methods=methods, conditions="unseen", out=options.out, concurrency=48)
-    report(RunFolder(options.out))
+        with ProcessPoolExecutor(len(TASKS), get_context("spawn")) as pool:
+            list(pool.map(partial(run_task, options), TASKS))
+    report(options.out)
 
 
 if __name__ == "__main__":
