@@ -130,6 +130,8 @@ class PrunedTurn(TurnId):
     by: str
     reason: str
     hidden_from: list[str]
+    answer_heard: NotRequired[bool]
+    """Its answer was passed on without its reasons, since the agents disagreed."""
 
 
 class Correction(TurnId):

@@ -38,6 +38,47 @@ def test_the_last_holder_of_an_answer_is_never_pruned(prune, size):
     assert all("Answer: dovish" in prompt for prompt in agents[1].model.prompts[1:])
 
 
+def test_pruning_does_not_turn_two_against_one_into_one_against_one():
+    agents = saying("stance rates. A", "cake. A", "stance jobs. B")
+    out = create_debate(agents, prune=True, embeddings=words()).invoke(QUESTION)
+    assert [(each["agent"], each["answer_heard"]) for each in out["pruned"]] == [("b", True)]
+    for agent in agents:
+        prompt = agent.model.prompts[1]
+        assert (prompt.count("> Answer: hawkish"), prompt.count("> Answer: dovish")) == (2, 1)
+        assert "cake" not in prompt
+    assert [each["agent"] for each in out["turns"][-1]["heard"]] == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("third", "prune"), [("A", True), ("B", lambda question, turns: [turn for turn in turns if turn["agent"] != "b"])]
+)
+def test_nothing_is_left_of_a_turn_pruned_amid_agreement_or_by_the_users_own_pruner(third, prune):
+    agents = saying("stance rates. A", "cake. A", f"stance jobs. {third}")
+    create_debate(agents, prune=prune, embeddings=words() if prune is True else None).invoke(QUESTION)
+    assert agents[0].model.prompts[1].count("> Answer:") == 2
+
+
+def test_only_the_last_rounds_pruned_answers_are_passed_on():
+    agents = saying("stance rates. A", "cake. A", "stance jobs. B")
+    out = create_debate(agents, prune=True, rounds=3, embeddings=words()).invoke(QUESTION)
+    last = [each for each in out["pruned"] if each["before_round"] == 3]
+    assert {(each["round"], each.get("answer_heard", False)) for each in last} == {(1, False), (2, True)}
+    passed_on = sum(each["round"] == 2 for each in last)
+    assert agents[0].model.prompts[2].count("> Answer:") == len(out["turns"][-1]["heard"]) + passed_on
+
+
+def test_a_pruned_answer_that_the_critic_refuted_is_not_passed_on():
+    def criticise(prompt):
+        if "A critic found" in prompt:
+            return "Answer: dovish"
+        return "It is wrong." if "stance rates" in prompt else "No errors."
+
+    agents = saying("stance rates. A", "cake. A", "stance jobs. B")
+    critic = ScriptedChatModel(replies=criticise)
+    create_debate(agents, prune=True, refute=True, critic=critic, embeddings=words()).invoke(QUESTION)
+    assert agents[2].model.prompts[1].count("Answer: hawkish") == 1
+
+
 def test_a_sparse_pool_holds_only_neighbours_and_spans_all_earlier_rounds():
     pools = []
 

@@ -49,12 +49,15 @@ class Pruning:
         for places, names in listeners.items():
             reasons = dropped.get(places, {})
             pools |= {name: [place for index, place in enumerate(places) if index not in reasons] for name in names}
-            pruned += [self._record(state, places[index], reasons[index], names) for index in sorted(reasons)]
+            keeps_count = bool(reasons) and self.pruner is None and _disagree(state, places)
+            pruned += [
+                self._record(state, places[index], reasons[index], names, keeps_count) for index in sorted(reasons)
+            ]
         return {"pools": pools, "pruned": pruned}
 
-    def _record(self, state: State, place: int, reason: str, hidden_from: list[str]) -> PrunedTurn:
+    def _record(self, state: State, place: int, reason: str, hidden_from: list[str], keeps_count: bool) -> PrunedTurn:
         turn = state["turns"][place]
-        return PrunedTurn(
+        record = PrunedTurn(
             agent=turn["agent"],
             round=turn["round"],
             before_round=state["round"] + 1,
@@ -62,6 +65,9 @@ class Pruning:
             reason=reason,
             hidden_from=hidden_from,
         )
+        if keeps_count and turn["answer"] is not None and turn["round"] == state["round"]:
+            record["answer_heard"] = True
+        return record
 
     def _drop_by_embedding(self, state: State, pools: Sequence[Places]) -> dict[Places, Dropped]:
         large = [places for places in pools if len(places) > FEWEST_KEPT]
@@ -102,6 +108,11 @@ def choose_prunings(prune: Any, embeddings: Embeddings | None) -> list[Pruning]:
     if embeddings is not None and all(pruning.pruner for pruning in prunings):
         warn_unused("embeddings is not used, because no built-in pruner is on.")
     return prunings
+
+
+def _disagree(state: State, places: Places) -> bool:
+    """The last holder of an answer stays, so pruning alone would turn two against one into one against one."""
+    return len(set(ballots([state["turns"][place] for place in places], state["task"])) - {None}) > 1
 
 
 def _drop_by_function(pruner: Pruner, state: State, pools: Sequence[Places]) -> Steps[dict[Places, Dropped]]:

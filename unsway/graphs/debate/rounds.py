@@ -92,7 +92,7 @@ class Rounds:
         metadata = {"agent": name, "round": number, "role": "agent"}
         response = yield from respond(member, task, notes, metadata, answer_format, finished_tools)
         shown = [] if response["trimmed"] == 0 else briefing["heard"]
-        heard = [TurnId(agent=turn["agent"], round=turn["round"]) for turn in shown]
+        heard = [TurnId(agent=turn["agent"], round=turn["round"]) for turn in shown if not turn.get("is_pruned")]
         turn: Turn = {"agent": name, "round": number, **response, "heard": heard}
         if not briefing.get("votes", True):
             turn |= {"answer": None, "votes": False}

@@ -4,13 +4,15 @@ import re
 import zlib
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
+from typing import NotRequired
 
 from unsway.agents.agent import Member
 from unsway.agents.reading.readers import read_answer
 from unsway.agents.shortening import Writer, shortened
 from unsway.graphs.debate.voting import ballots
 from unsway.graphs.state import State, turn_key
-from unsway.prompts.debate import ANSWER_LEAD, DebatePrompts
+from unsway.prompts.debate import ANSWER_LEAD, DebatePrompts, candidate_name
 from unsway.types import Correction, Task, Turn, TurnId
 
 _SHORT_ANSWER_LINE = re.compile(r"^\W*(?:final )?answer\W*:.{0,6}$", re.I | re.M)
@@ -18,6 +20,7 @@ _SHORT_ANSWER_LINE = re.compile(r"^\W*(?:final )?answer\W*:.{0,6}$", re.I | re.M
 
 class HeardTurn(TurnId):
     text: str
+    is_pruned: NotRequired[bool]
 
 
 def pools(state: State, hears: dict[str, list[str]], all_rounds: bool) -> dict[str, list[int]]:
@@ -44,6 +47,22 @@ def heard_by(state: State, listener: str, prompts: DebatePrompts) -> list[HeardT
         if version is not turn and cast[index] is not None and cast[index] not in cast[len(turns) :]:
             text = prompts.beside_correction(spelled_out(turn, task), text)
         heard.append(HeardTurn(agent=turn["agent"], round=turn["round"], text=text))
+    refuted = {turn["answer"] for turn in turns} - {version["answer"] for version in versions}
+    return heard + _answers_of_pruned(state, listener, refuted)
+
+
+def _answers_of_pruned(state: State, listener: str, refuted: set[str | None]) -> list[HeardTurn]:
+    """Without their reasons. The critic has not read these, so an answer that it refuted elsewhere is left out."""
+    task = state["task"]
+    records = takewhile(lambda one: one["before_round"] > state["round"], reversed(state["pruned"]))
+    passed_on = {turn_key(one) for one in records if one.get("answer_heard") and listener in one["hidden_from"]}
+    heard = []
+    for turn in state["turns"] if passed_on else ():
+        if turn_key(turn) in passed_on and (answer := turn["answer"]) is not None and answer not in refuted:
+            named = candidate_name(task["options"].index(answer)) if task.get("has_candidates") else answer
+            heard.append(
+                HeardTurn(agent=turn["agent"], round=turn["round"], text=f"{ANSWER_LEAD} {named}", is_pruned=True)
+            )
     return heard
 
 
