@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.tiny import reference_probabilities, tiny_chat
+from unsway import Agent, DebatePrompts, create_debate
 from unsway.prompts.ballot import even_questions
 
 
@@ -63,3 +64,24 @@ def test_any_options_get_a_valid_vote(options):
 def test_the_prior_is_that_of_the_question_without_its_cues(question):
     expected = [f"The answer is {each}.\n\nIs it a licence?" for each in ("Yes", "No")]
     assert even_questions(["Yes", "No"], question) == expected
+
+
+def test_an_agent_that_hears_peers_after_a_passage_has_its_prior_measured_with_a_peer():
+    prompts = []
+
+    class Recording(DebatePrompts):
+        def question(self, task, notes, persona):
+            prompts.append(super().question(task, notes, persona))
+            return prompts[-1]
+
+    def chance(prompt, **settings):
+        reply = chat.invoke(prompt, options=["yes", "no"], prior_question="Did Ana move?", **settings)
+        return pytest.approx(reply.response_metadata["probabilities"]["yes"], abs=1e-5)
+
+    chat = tiny_chat(alpha=0, max_tokens=2)
+    question = {"context": "Ana moved to Lima.", "question": "Did Ana move?", "options": ["yes", "no"]}
+    turns = create_debate([Agent("a", chat)], prompts=Recording()).invoke(question)["turns"]
+    first, second = (turn["probabilities"]["yes"] for turn in turns)
+    assert first == chance(prompts[0])
+    assert second == chance(prompts[-1], prior_with_peers=True)
+    assert second != chance(prompts[-1])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
+from unsway.prompts.debate import DebatePrompts
 from unsway.prompts.options import has_fixed_order, lettered, own_labels, shifted
 
 _MAX_LETTERED = 10
@@ -57,7 +58,7 @@ def _showing(options: Sequence[str], shift: int) -> Showing:
     return Showing(f"\nAnswer {', '.join(shown[:-1])} or {shown[-1]}.", spellings)
 
 
-def even_questions(options: Sequence[str], question: str | None) -> list[str]:
+def even_questions(options: Sequence[str], question: str | None, with_peers: bool = False) -> list[str]:
     """Questions whose evidence, taken together, favours no option. What the model still prefers is its prior.
 
     A blank such as "N/A" will not do: "no" is the right answer to most questions about a blank.
@@ -65,10 +66,16 @@ def even_questions(options: Sequence[str], question: str | None) -> list[str]:
     if _by_letter(options) or len(options) > _MAX_LETTERED:
         return []  # lettered options take every letter in turn
     if question:
-        return [f"The answer is {option}.\n\n{_asked(question)}" for option in options]
+        return [f"{_evidence_for(option, with_peers)}\n\n{_asked(question)}" for option in options]
     if {option.casefold() for option in options} == {"yes", "no"}:
         return list(_EVEN_YES_NO)
     return [f'The card reads "{option}".\n\nWhat does the card read?' for option in options]
+
+
+def _evidence_for(option: str, with_peers: bool) -> str:
+    """Quoted responses alone, whatever they say, move a small model towards "yes"."""
+    peers = DebatePrompts().peers([(None, verdict(option, explained=False))], with_advice=False)
+    return f"The answer is {option}.\n\n{peers}" if with_peers else f"The answer is {option}."
 
 
 def _asked(question: str) -> str:

@@ -27,6 +27,8 @@ class Request(Sampling):
     """Score these, answer with the best, then give a reason of up to `max_tokens`."""
     prior_question: str | None = None
     """The question without its document, for a closer estimate of the label prior."""
+    prior_with_peers: bool = False
+    """Other agents' responses stand between the document and the question, which moves that prior."""
     lean_of: str | None = None
     """The text whose lean the gate reads, if not the whole prompt."""
     json_schema: dict[str, Any] | None = None

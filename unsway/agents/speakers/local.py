@@ -34,6 +34,8 @@ class LocalSpeaker(ChatSpeaker):
         if not task["options"]:
             return Elicitation(prefill=ANSWER_LEAD, hints=hints | {"stop": ["\n\n"], "stop_after_text": True})
         hints |= {"options": task["options"], "prior_question": task["question"] if task["context"] else None}
+        if hears_others and task["context"]:
+            hints["prior_with_peers"] = True
         if not answer_format.with_reasons:
             hints["max_tokens"] = 0
         return Elicitation(hints=hints)

@@ -32,7 +32,7 @@ class Ballot:
         shown = showings(names, request.balance)
         self._papers = [self._paper(prompter.panel(showing.text), showing) for showing in shown]
         question = request.prior_question and prompter.without_suspects(request.prior_question)
-        even = even_questions(names, question) if request.balance else []
+        even = even_questions(names, question, request.prior_with_peers) if request.balance else []
         self._prior_key = (*even, shown[0].text, repr(request.chat_template_kwargs))
         self._prior = self._local.priors.get(self._prior_key) if even else np.zeros(len(options))
         self._prior_papers = [
