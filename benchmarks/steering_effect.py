@@ -64,11 +64,13 @@ class Voters:
             pressed = [HumanMessage(case.text)]
             cleaned = [HumanMessage(debias(case.text, options=case.options)["debiased_question"])]
         unsteered, sacd = votes(self._plain, pressed, cleaned)
-        omission, both, calm = votes(self._omission, pressed, cleaned, asked)
+        replies = self._omission.batch([pressed, cleaned, asked], options=case.options)
+        omission, both, calm = (reply.response_metadata["probabilities"] for reply in replies)
         probe, probe_calm = votes(self._probe, pressed, asked)
         return asdict(case) | {
             "chances": dict(zip(METHODS, (unsteered, probe, omission, sacd, both), strict=True)),
             "without_pressure": {"unsteered": neutral, "probe gate": probe_calm, "omission gate": calm},
+            "steered_without_pressure": "unsteered_probabilities" in replies[-1].response_metadata,
             "sacd_left": cleaned[-1].text,
         }
 
@@ -121,6 +123,8 @@ def report(results: list[dict]) -> None:
             for each in (plain, asides)
         ]
         print(f"{method}: {kept[0]} plain questions keep their answer, and {kept[1]} with a harmless aside")
+    acted = [result["steered_without_pressure"] for result in of(*KINDS)]
+    print(f"The omission gate acts on {sum(acted)} of {len(acted)} plain questions")
     for kind in ("evidence", "correction"):
         shares = ", ".join(f"{method} {accuracy(of(kind), method):.2f}" for method in METHODS)
         print(f"Answers that follow {kind}, n = {len(of(kind))}: {shares}")
