@@ -164,3 +164,10 @@ def test_a_full_disk_is_not_blamed_on_the_model(unsway, provider, monkeypatch):
     run = unsway(*VANILLA, "--concurrency", 1)
     assert (run.status, "disk is full. Free some space" in run.err) == (1, True)
     assert [result["error"] for result in results()] == [None] * len(provider.requests) == [None]
+
+
+def test_a_dry_run_counts_an_own_cue_named_pushback_as_one_question(unsway, provider):
+    arguments = (*EVAL[:-2], "--method", "vanilla", "--cue", "pushback=I say {pushed}.", "--temperature", 1, "--json")
+    (counted,) = unsway(*arguments, "--dry-run").json
+    unsway(*arguments)
+    assert counted["fewest_calls"] == counted["most_calls"] == len(provider.requests)

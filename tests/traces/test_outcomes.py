@@ -1,6 +1,7 @@
 """A trace records what became of each run, call and turn, and its page says so."""
 
 import asyncio
+import json
 import threading
 from pathlib import Path
 
@@ -80,6 +81,9 @@ def test_resume_adds_to_its_trace_and_view_overwrites_none(unsway, provider):
     assert (len(run.calls), len(run.moves)) == (len(provider.requests), 2)
     Path("copy.json").write_text(before := Path("t.json").read_text())
     assert (unsway("view", "t.json", "--out", "copy.json").status, Path("copy.json").read_text()) == (2, before)
+    Path("sorted.json").write_text(before := json.dumps(dict(reversed(json.loads(before).items()))))
+    assert unsway("view", "sorted.json", "--out", "sorted.json").status == 2
+    assert Path("sorted.json").read_text() == before
 
 
 @pytest.mark.parametrize(

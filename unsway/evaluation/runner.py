@@ -3,6 +3,7 @@
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -72,6 +73,7 @@ def run(
 
 def in_threads(answerer: Answerer, concurrency: int) -> Executor:
     """Daemon threads, so that Ctrl-C does not wait for calls in flight."""
+    warm_up = cache(answerer.warm_up)  # a Ray worker executes once for each row
 
     def execute(jobs: Iterable[Job]) -> Iterator[Finished]:
         finished: queue.SimpleQueue[Finished | BaseException] = queue.SimpleQueue()
@@ -87,7 +89,7 @@ def in_threads(answerer: Answerer, concurrency: int) -> Executor:
                 raise outcome
             return outcome
 
-        answerer.warm_up()
+        warm_up()
         running = 0
         for job in jobs:
             if running == concurrency:

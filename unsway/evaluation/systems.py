@@ -23,11 +23,11 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.pregel import Pregel
 
 from unsway.agents.models import resolve_model
-from unsway.agents.speakers.runnable import unwrapped
 from unsway.agents.speakers.team import is_team
 from unsway.errors import InputError, first_line, warn_unused
 from unsway.graphs.methods import create_method
 from unsway.prompts.debate import ANSWER_LEAD
+from unsway.runtime.signatures import first_parameter, function_of, input_fields, unwrapped
 
 KEY_VARIABLE = "UNSWAY_EVAL_API_KEY"
 _MODEL_NAMES = ("model", "llm", "chat_model")
@@ -100,7 +100,7 @@ def needs_a_model(found: Any, is_reference: bool) -> bool:
     """Whether it is a function from the chat model to a system. In a file, one is unless it says otherwise."""
     if hasattr(found, "invoke") or not callable(found) or _is_async(found):
         return False
-    name, annotation = _parameter(found)
+    name, annotation = first_parameter(found)
     return name in _MODEL_NAMES or "ChatModel" in annotation or (is_reference and not _names_its_input(found))
 
 
@@ -116,9 +116,9 @@ def as_system(found: Any, label: str, system: str | None, is_reference: bool = F
     core = unwrapped(found)
     if isinstance(core, BasePromptTemplate):
         found = RunnableLambda(_filling(core)) | found | RunnableLambda(_as_reply)
-    elif (function := _function_of(core)) and _parameter(function)[0] != "state":
+    elif (function := function_of(core)) and first_parameter(function)[0] != "state":
         found = RunnableLambda(_argument_for(function, unnamed=list)) | found | RunnableLambda(_as_reply)
-    return _asked_like_a_model(found, label, system, _is_async(_function_of(core)))
+    return _asked_like_a_model(found, label, system, _is_async(function_of(core)))
 
 
 def _asked_like_a_model(runnable: Any, label: str, system: str | None, is_async: bool) -> System:
@@ -135,40 +135,25 @@ def _takes_a_question(found: Any, is_reference: bool) -> bool:
         return False
     if isinstance(core, BasePromptTemplate):
         return len(core.input_variables) > 1
-    if (function := _function_of(core)) and _names_its_input(function) and not is_reference:
+    if (function := function_of(core)) and _names_its_input(function) and not is_reference:
         return False
-    fields: Mapping[str, Any] = {}
-    with suppress(Exception):  # many Runnables have no schema
-        fields = core.get_input_jsonschema().get("properties", {})
+    fields = input_fields(core)
     if "question" in fields or "messages" in fields:
         return "question" in fields
     return is_reference and not (function and _names_its_input(function))
-
-
-def _function_of(runnable: Any) -> Any:
-    return vars(runnable).get("func") or vars(runnable).get("afunc")
 
 
 def _is_async(function: Any) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
-def _parameter(function: Callable[..., Any]) -> tuple[str, str]:
-    """The first one's name and annotation."""
-    with suppress(ValueError, TypeError, StopIteration):
-        first = next(iter(inspect.signature(function).parameters.values()))
-        annotation = "" if first.annotation is first.empty else inspect.formatannotation(first.annotation)
-        return first.name, annotation.strip("'")
-    return "", ""
-
-
 def _names_its_input(function: Callable[..., Any]) -> bool:
-    name, annotation = _parameter(function)
+    name, annotation = first_parameter(function)
     return name in (*_TEXT_NAMES, *_MESSAGE_NAMES) or annotation == "str" or annotation.lower().startswith("list")
 
 
 def _argument_for(function: Callable[..., Any], unnamed: Callable[..., Any]) -> Callable[[list[BaseMessage]], Any]:
-    name, annotation = _parameter(function)
+    name, annotation = first_parameter(function)
     if not _names_its_input(function):
         form = unnamed
     elif name in _MESSAGE_NAMES or annotation.lower().startswith("list"):

@@ -1,6 +1,5 @@
 """Any Runnable as a speaker: messages in; a message, text or a state with messages out."""
 
-import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -26,6 +25,7 @@ from unsway.runtime.failures import ModelUnavailable, PromptTooLong, classify, i
 from unsway.runtime.redaction import redact, secrets_of
 from unsway.runtime.replies import USAGE, ending_of, total_usage
 from unsway.runtime.respondent import Request
+from unsway.runtime.signatures import first_parameter, function_of, input_fields, unwrapped
 from unsway.runtime.steps import Call, Steps
 from unsway.types import Task, Usage
 
@@ -137,22 +137,9 @@ class RunnableSpeaker:
         return self._is_graph or watcher.ran_tools or may_be_running or calls.shows_retries(error)
 
 
-def unwrapped(runnable: Any) -> Any:
-    """What takes the input: inside bindings, retries and fallbacks, and first in a pipe."""
-    for wrapped in ("bound", "runnable", "first"):
-        if isinstance(inner := getattr(runnable, "__dict__", {}).get(wrapped), Runnable):
-            return unwrapped(inner)
-    return runnable
-
-
 def _asks_for_messages(runnable: Runnable[Any, Any]) -> bool:
     """Whether it takes a dict: by its schema or, for a plain function, by its parameter's name."""
-    with suppress(Exception):  # many Runnables have no schema
-        if "messages" in runnable.get_input_jsonschema().get("properties", {}):
-            return True
-        function = vars(runnable).get("func") or vars(runnable)["afunc"]
-        return next(iter(inspect.signature(function).parameters)) == "state"
-    return False
+    return "messages" in input_fields(runnable) or first_parameter(function_of(runnable))[0] == "state"
 
 
 def _messages_in(output: Any) -> list[BaseMessage]:

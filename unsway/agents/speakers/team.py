@@ -6,10 +6,11 @@ from typing import Any
 from langchain_core.messages import AIMessage
 
 from unsway.agents.speakers.protocol import AnswerFormat, Elicitation
-from unsway.agents.speakers.runnable import RunnableSpeaker, unwrapped
+from unsway.agents.speakers.runnable import RunnableSpeaker
 from unsway.prompts.debate import ANSWER_LEAD
 from unsway.runtime.failures import ModelUnavailable
 from unsway.runtime.respondent import Request
+from unsway.runtime.signatures import unwrapped
 from unsway.types import Task, Usage
 
 
