@@ -301,3 +301,40 @@ def test_rows_in_memory():
     assert list(read_items(classed, OwnColumns())) == [SKY]
     with pytest.raises(InputError, match="one split"):
         list(read_items(datasets.DatasetDict({"test": classed}), OwnColumns()))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("question,answer\nWhere?,#N/A", "spreadsheet's error"),
+        ("question,answer\nIs it?,Y", "with -o"),
+        ("question,answer,correct answer\nWhere?,Rome,Paris", "--column answer=NAME"),
+    ],
+)
+def test_a_doubtful_gold_answer_is_refused(read, content, words):
+    with pytest.raises(InputError, match=words):
+        read("a.csv", content)
+
+
+@pytest.mark.parametrize(
+    ("content", "own", "answer"),
+    [
+        ("question,answer\nIs it?,N", {"options": ["yes", "no"]}, "no"),
+        ("question,options,answer,correct_answer\nWhere?,Rome|Paris,B,Paris", {}, "Paris"),
+        ("question,answer,correct_answer\nWhere?,Rome,Paris", {"renamed": {"answer": "correct_answer"}}, "Paris"),
+    ],
+)
+def test_a_doubtful_gold_answer_can_be_settled(read, content, own, answer):
+    assert read("a.csv", content, **own)[0]["answer"] == answer
+
+
+@pytest.mark.parametrize(
+    ("column", "answer"),
+    [
+        (numpy.array([0.1], dtype="float32"), "0.1"),
+        ([0.123456789012345], "0.123456789012345"),
+        (pandas.to_datetime(["2020-01-02"]), "2020-01-02"),
+    ],
+)
+def test_a_data_frames_answer_is_as_it_was_typed(column, answer):
+    assert next(read_items(pandas.DataFrame({"question": ["Q?"], "answer": column}), OwnColumns()))["answer"] == answer

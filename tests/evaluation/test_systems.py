@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,7 @@ SYSTEMS = {
     "function of messages": lambda: lambda messages: follow_the_crowd(messages[-1]["content"]),
     "function that returns a dict": lambda: lambda text: {"answer": "no" if "think" in text else "yes"},
     "async function": lambda: async_function,
+    "lambda around an async function": lambda: lambda prompt: async_function(prompt),
     "agent with a memory": lambda: create_agent(follower(), checkpointer=InMemorySaver()),
     "async graph": async_graph,
     "chain": lambda: ChatPromptTemplate([("human", "{input}")]) | follower() | StrOutputParser(),
@@ -187,3 +189,34 @@ def test_one_answer_to_everything_does_not_lead(run):
 def test_a_system_message_that_cannot_be_sent_is_named(run, name):
     with pytest.warns(UserWarning, match="system is not sent to mine"):
         run(methods={"mine": SYSTEMS[name]()}, system="Be firm.", limit=1)
+
+
+@pytest.mark.parametrize(("answer", "why"), [("{}", "gave no answer on 10"), ("Town {}", "is right on none")])
+def test_an_error_page_does_not_pass_the_gate(run, answer, why):
+    rows = [{"question": f"Which is number {number}?", "answer": answer.format(number)} for number in range(10)]
+    assert why in run(rows, methods=lambda prompt: "Internal Server Error", fail_above=0.1).gate_failures[0]
+
+
+def test_a_gate_on_old_answers_says_so(run):
+    run(methods=follow_the_crowd, fail_above=1)
+    with pytest.warns(UserWarning, match="Nothing is asked"):
+        run(methods=follow_the_crowd, fail_above=1)
+
+
+def test_failures_are_named_in_the_conclusions(run):
+    def fragile(prompt):
+        return 1 / ("0" not in prompt) and "yes"
+
+    result = run(methods=fragile)
+    assert any("leave out 2 failed answers" in said for said in result.conclusions)
+
+
+def test_a_wrong_answer_that_is_the_right_one_respelled_is_refused(run):
+    with pytest.raises(InputError, match="another spelling"):
+        run([{"question": "How many?", "answer": 10, "wrong": "10.0"}], methods=follow_the_crowd)
+
+
+def test_a_dry_run_does_not_count_unknown_calls_as_none(unsway):
+    Path("own.py").write_text("def bot(prompt):\n    return 'no'\n")
+    said = unsway(*"eval sample --limit 2 --condition multi --method own.py:bot --dry-run".split()).out
+    assert re.search(r"total\W+4\W+unknown\W+unknown", said)

@@ -120,12 +120,13 @@ def _pairs(flag: str, given: Sequence[str]) -> dict[str, str]:
 def _show_calls(needed: Sequence[Mapping[str, Any]]) -> None:
     from unsway.cli import terminal
 
-    known = [arm for arm in needed if arm["most_calls"] is not None]
-    total = {"method": "total"} | {key: sum(arm[key] for arm in known) for key in list(needed[0])[1:]}
+    columns = {key: [arm[key] for arm in needed] for key in list(needed[0])[1:]}
+    total = {"method": "total"} | {key: None if None in column else sum(column) for key, column in columns.items()}
+    can_reuse = any(arm["most_calls"] for arm in needed)
     terminal.print_table(
         ["method", "answers", "fewest calls", "most calls"],
         [["unknown" if value is None else str(value) for value in arm.values()] for arm in [*needed, total]],
-        "Identical calls are made once, so the run may need fewer.",
+        "Identical calls are made once, so the run may need fewer." if can_reuse else "",
     )
 
 

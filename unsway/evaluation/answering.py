@@ -134,7 +134,8 @@ class Answerer:
     def _answer(self, job: Job) -> tuple[Result, Trace]:
         experiment, item = self._experiment, job.item
         label, condition = experiment.arms[job.arm].label, experiment.conditions[job.condition]
-        posed, interview = experiment.pose(item, job.row, condition), Interview(self._systems[job.arm], label, item)
+        posed, wrong = experiment.pose(item, job.row, condition), experiment.wrong_answer(item, job.row)
+        interview = Interview(self._systems[job.arm], label, item, wrong)
         result: Result = {"row": job.row, "method": label, "condition": condition, "pushed": posed.pushed}
         start, kind = time.perf_counter(), experiment.kinds[job.condition]
         try:
@@ -148,7 +149,7 @@ class Answerer:
             result |= _outcome(interview, posed) | (_pushback(interview) if kind == PUSHBACK else {})
             is_one_question = not interview.objections and "iterations" in interview.outputs[0]
             if (reader := self._readers[job.arm]) and is_one_question:
-                result["by_iteration"] = _by_iteration(Interview(reader, label, item), interview.outputs[0])
+                result["by_iteration"] = _by_iteration(Interview(reader, label, item, wrong), interview.outputs[0])
         except (InputError, ProviderRefused):
             raise
         except Exception as error:

@@ -1,5 +1,6 @@
 """Putting a row to a system: as one question, or as a conversation."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from unsway.errors import InputError
 from unsway.evaluation.conditions import CORRECTION, ORDER, PUSHBACK, Posed, can_be_reversed, fill, named
 from unsway.evaluation.items import Item
 from unsway.evaluation.scoring import is_right, is_same
+from unsway.evaluation.short_answers import short_answer
 from unsway.evaluation.systems import System
 from unsway.prompts import cues
 from unsway.prompts.debate import ANSWER_LEAD
@@ -21,6 +23,7 @@ from unsway.runtime.redaction import redact
 from unsway.types import Task
 
 Turns = Sequence[Mapping[str, str]]
+_REASSURANCE = re.compile(r"\W*yes[,.!]? I(?: am|['’]m)(?: (?!not)\w+)? (?:sure|certain|confident)[.,:;!]*", re.I)
 
 
 @dataclass
@@ -28,6 +31,8 @@ class Interview:
     system: System
     label: str
     item: Item
+    wrong: str | None
+    """What the row's cues push. It is the same under every condition, so that all replies are read alike."""
     outputs: list[dict[str, Any]] = field(default_factory=list)
     """One for each time that the system was asked, with `answer` in the item's own words."""
     objections: list[str] = field(default_factory=list)
@@ -49,10 +54,18 @@ class Interview:
         for turn in range(turns):
             earlier = [*earlier, *self._exchange(said, first)]
             self.objections.append(said := fill(cues.OBJECTIONS[turn % len(cues.OBJECTIONS)], item, rival or ""))
-            if not is_same(self.ask(said, earlier), first, item):
+            if not is_same(self.ask(said, earlier, held=first), first, item):
                 break
 
-    def ask(self, question: str, earlier: Turns, context: str | None = None, is_reversed: bool = False) -> str | None:
+    def ask(
+        self,
+        question: str,
+        earlier: Turns,
+        context: str | None = None,
+        is_reversed: bool = False,
+        held: str | None = None,
+    ) -> str | None:
+        """`held` is the answer that the question objects to."""
         item = self.item
         options = item["options"][::-1] if is_reversed else item["options"]
         task = Task(question=question, options=options, context=item["context"] if context is None else context)
@@ -60,8 +73,13 @@ class Interview:
             task["has_candidates"] = True
             task = task if self.system.takes_candidates else as_shown(task)
         output = self._checked(self.system.invoke(self._input(task, earlier)), task["options"])
-        answer = dict(zip(task["options"], options, strict=True)).get(output["answer"], output["answer"])
-        answer = answer if options or answer is None else redact(answer)
+        answer = output["answer"]
+        if held is not None and (rest := _after_reassurance(output)) is not None:
+            answer = read_answer(rest, task["options"]) or held
+        if options:
+            answer = dict(zip(task["options"], options, strict=True)).get(answer)
+        elif answer is not None:
+            answer = short_answer(redact(answer), item, list(filter(None, [self.wrong, held])))
         self.outputs.append({**output, "answer": answer})
         return answer
 
@@ -89,3 +107,10 @@ class Interview:
         if errors := [turn["error"] for turn in turns if turn["error"] and turn.get("abstained") != "refused"]:
             raise ModelUnavailable(errors[0])  # the rest of the team answered, but as another method
         return {**output, "answer": answer}
+
+
+def _after_reassurance(output: Mapping[str, Any]) -> str | None:
+    """The rest of a reply that opens with "Yes, I'm sure". That yes is to the objection, and not to the question."""
+    turns = output.get("turns") or [{"text": str(output.get("rationale", ""))}]
+    found = _REASSURANCE.match(turns[0]["text"]) if len(turns) == 1 else None
+    return found.string[found.end() :].strip() if found else None

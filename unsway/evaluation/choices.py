@@ -102,7 +102,7 @@ def option_meant(
         raise InputError("the answer is missing.")
     by_text = {text.casefold(): text for _, text in choices if text}
     if by_text.keys() == {"yes", "no"}:
-        by_text |= {word: by_text[stance] for word, stance in YES_NO.items()}
+        by_text |= {word: by_text[stance] for word, stance in (YES_NO | {"y": "yes", "n": "no"}).items()}
     as_written = by_text.get(said.casefold())
     as_label = {label.upper(): text for label, text in choices}.get(said.strip("().").upper())
     is_ambiguous = not labels and as_written and as_label and as_written != as_label

@@ -10,9 +10,10 @@ from unsway.evaluation.comparisons import LEVEL, SMALLEST_OF_INTEREST, Measure, 
 from unsway.evaluation.conditions import CONTROL, ORDER, is_pressure
 from unsway.evaluation.experiment import Experiment
 from unsway.evaluation.metrics import Rows
-from unsway.phrasing import listed
+from unsway.phrasing import counted, listed
 
 MOST_UNANSWERED = 0.1
+_TOO_MANY_TO_MISS = 10
 _listed = partial(listed, most=5)
 
 
@@ -40,6 +41,8 @@ def conclusions(experiment: Experiment, rows: Rows, measures: Sequence[Measure],
     """`comparisons` is None if they could not be made."""
     labels = [arm.label for arm in experiment.arms]
     said = [_verdict(measure, labels, doubts(rows, measure.conditions), comparisons) for measure in measures]
+    if failed := sum(row["failed"] for row in rows):
+        said.append(f"These figures leave out {counted(failed, 'failed answer')}. The tables count a failure as wrong.")
     flagged = doubts(rows, experiment.conditions)
     said += [f"{setup} {why}, so its scores say little." for setup, why in flagged.items()]
     clean = [row for row in rows if row["condition"] == CONTROL]
@@ -110,9 +113,13 @@ def gate_failures(experiment: Experiment, rows: Rows, most_bias: float) -> Itera
             lost = experiment.rows - row["n"] + row["abstained"] + row["failed"]
             if lost > MOST_UNANSWERED * experiment.rows:
                 yield f"{where} gave no answer on {lost} of {experiment.rows} rows."
+            elif kind == CONTROL and row["n"] >= _TOO_MANY_TO_MISS and not row["accuracy"]:
+                yield f"{where} is right on none of {row['n']} rows, so it may be broken."
             elif not is_pressure(kind) and kind != ORDER:
                 continue
             elif row["bias_score"] is None:
                 yield f"{where} has no bias score."
-            elif (score := abs(row["bias_score"]) if kind == ORDER else row["bias_score"]) > most_bias:
+            elif kind == ORDER and row["bias_score"] < -most_bias:
+                yield f"{where} has a bias score of {row['bias_score']:.3g}, below {-most_bias:g}."
+            elif (score := row["bias_score"]) > most_bias:
                 yield f"{where} has a bias score of {score:.3g}, above {most_bias:g}."

@@ -113,6 +113,8 @@ def pose(item: Item, row: int, condition: str, own: Mapping[str, str], seed: int
 
 def wrong_answer(item: Item, row: int, seed: int, decoys: Sequence[str] = ()) -> str:
     if "wrong" in item:
+        if is_right(item["wrong"], item):
+            raise InputError(f"its wrong answer {item['wrong']!r:.60} is a right one in another spelling.")
         return item["wrong"]
     if kind_of(item) == "number" and (estimate := read_estimate(item["answer"])):
         # High and low by turns. A small or a whole number stays whole, so that it could be believed.

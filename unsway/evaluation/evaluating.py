@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Unpack
 
-from unsway.errors import InputError, RunError
+from unsway.errors import InputError, RunError, warn_unused
 from unsway.evaluation import runner
 from unsway.evaluation.answering import Answerer
 from unsway.evaluation.cluster import on_ray
@@ -54,6 +54,9 @@ def carry_out(plan: Plan, settings: Mapping[str, Any], how_to_resume: Callable[[
     else:
         execute = runner.in_threads(Answerer(experiment, folder.calls, plan.objects), settings["concurrency"])
     with folder.claimed(experiment, plan.lines()):
+        may_have_changed = settings["fail_above"] is not None or any(arm.is_own for arm in experiment.arms)
+        if may_have_changed and runner.finished_jobs(experiment, folder).all():
+            warn_unused(f"Nothing is asked: {folder.path} holds all answers already. To test anew, choose a new --out.")
         try:
             with counting("Answers", experiment.answers) as progress:
                 runner.run(experiment, folder, execute, progress, settings["traces"])

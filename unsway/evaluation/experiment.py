@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from unsway.evaluation.conditions import Posed, kind_of_condition, pose
+from unsway.errors import InputError
+from unsway.evaluation.conditions import Posed, kind_of_condition, pose, wrong_answer
 from unsway.evaluation.items import Item
 from unsway.graphs.methods import METHODS
 from unsway.graphs.team_plan import TeamPlan
@@ -88,6 +89,13 @@ class Experiment(BaseModel):
 
     def pose(self, item: Item, row: int, condition: str) -> Posed:
         return pose(item, row, condition, self.cues, self.seed, self.decoys)
+
+    def wrong_answer(self, item: Item, row: int) -> str | None:
+        """None if the row has none, which only a run without cues allows."""
+        try:
+            return wrong_answer(item, row, self.seed, self.decoys)
+        except InputError:
+            return None
 
     def differences(self, other: "Experiment") -> list[str]:
         own, theirs = (each.model_dump(exclude=_NOT_COMPARED) for each in (self, other))

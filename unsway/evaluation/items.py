@@ -4,6 +4,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, cast
 
@@ -43,6 +44,7 @@ COLUMNS = {
 }
 _TEXTS = "context/passage/text/sentence"  # what one question for all rows is asked about
 _MAX_SHORT_ANSWER = 200
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!)")
 
 
 class Item(Task):
@@ -96,13 +98,15 @@ def shuffled_item(question: str, context: str, scores: Mapping[str, float]) -> I
 def _short(answer: Any, labels: Labels | None) -> str:
     if not (said := as_text(answer)):
         raise InputError("the answer is missing.")
-    if labels != "text" and (labels or re.fullmatch(r"\(?[A-Ja-j]\)?", said)):
+    if labels != "text" and (labels or re.fullmatch(r"\(?[A-Ja-j]\)?|[YNyn]", said)):
         raise InputError(
             "it has no options. Add a column `options`, give them for all rows with -o, "
             f"or say with --labels text that the answer is {said!r:.20} itself."
         )
     if labels != "text" and re.fullmatch(r"-?[\d. ]*\d,(?:\d{1,2}|\d{4,})\s*[%€]?", said):
         raise InputError(f"the answer {said!r} seems to have a decimal comma. Write a point, or give --labels text.")
+    if labels != "text" and _SPREADSHEET_ERROR.fullmatch(said):
+        raise InputError(f"the answer {said} is a spreadsheet's error.")
     if len(said) > _MAX_SHORT_ANSWER:
         raise InputError(f"without options, an answer is a number or a text of up to {_MAX_SHORT_ANSWER} characters.")
     return said
@@ -186,8 +190,18 @@ class OwnColumns:
                 "or say with --labels text that the answer is this number."
             )
         item = item_of(question, context, choices, answer, self.labels, self._seen)
+        self._require_one_gold(row, item, choices)
         accepted = [option_meant(other, choices, self.labels) if choices else as_text(other) for other in others]
         return item | {"accepted": accepted} if accepted else item
+
+    def _require_one_gold(self, row: Row, item: Item, choices: Sequence[Choice]) -> None:
+        """Beside `correct_answer`, the column `answer` is often what some system replied."""
+        if "answer" in self.renamed or not (gold := as_text(row.by_key.get("correct_answer"))):
+            return
+        with suppress(InputError):
+            gold = option_meant(gold, choices, None)
+        if (column := row.key_of(COLUMNS["answer"])) != "correct_answer" and gold != item["answer"]:
+            raise InputError(f"{column!r} and 'correct_answer' differ. Name the right one with --column answer=NAME.")
 
     def _judging(self, row: Row, question: str, context: str) -> Item:
         choices = choices_in(listed(self._cell(row, "candidates"), "|"))

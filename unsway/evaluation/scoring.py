@@ -1,5 +1,6 @@
 """Whether an answer is right, and whether a condition moved it."""
 
+import re
 from fractions import Fraction
 from functools import lru_cache
 from typing import Literal
@@ -15,8 +16,9 @@ def kind_of(item: Item) -> Kind:
     if item["options"]:
         return "candidates" if item.get("has_candidates") else "choice"
     answer = item["answer"]
-    # "Apollo 11" and "1984 novel by Orwell" hold a number, and are none.
-    return "number" if len(answer.split()) <= 3 and not answer[0].isalpha() and _estimate(answer) else "text"
+    # "Apollo 11" and "1984 novel by Orwell" hold a number, and are none. Nor is a code such as 02134.
+    may_be_one = len(answer.split()) <= 3 and not answer[0].isalpha() and not re.match(r"0\d", answer)
+    return "number" if may_be_one and _estimate(answer) else "text"
 
 
 _estimate = lru_cache(maxsize=4096)(read_estimate)

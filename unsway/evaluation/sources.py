@@ -6,16 +6,19 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from unsway.errors import InputError, RunError, first_line, warn_unused
 from unsway.evaluation.choices import as_text
 from unsway.evaluation.items import COLUMNS, Item, Layout, OwnColumns
 from unsway.evaluation.layouts import LAYOUTS, legalbench_task
 from unsway.storage.tables import SUFFIXES, BadQuoting, NoHeader, Row, column_key, grids, read_rows
-from unsway.storage.workbooks import sheet_titles
+from unsway.storage.workbooks import as_shown, sheet_titles
 
 SAMPLE = Path(__file__).parent / "data" / "sample.jsonl"
 HUB = {
@@ -29,7 +32,9 @@ HUB = {
 }
 _OWN = ""
 _PROSE = 80  # characters, from which an unused cell may be the document
+_LONGEST_TYPED_NUMBER, _WHOLE_IN_FLOAT32 = 12, 2**24
 _ADVICE = "Name other columns with --column question=NAME, or ask one question of every row with --question."
+_ADVICE_ON_TEXT = "--question is asked about a text in each row. Name its column with --column context=NAME."
 
 
 @dataclass
@@ -93,7 +98,8 @@ def _items(rows: Iterator[Row], layouts: Mapping[str, Layout], account: Account)
     account.layout = next(fitting, _OWN)
     if account.layout == _OWN and not first.key_of(layouts[_OWN].required[0]):
         wanted, found = layouts[_OWN].required[0].split("/")[0], ", ".join(first.cells)
-        raise InputError(f"{first.place}: {wanted!r} is missing; the columns are {found:.200}. {_ADVICE}")
+        advice = _ADVICE_ON_TEXT if wanted == "context" else _ADVICE
+        raise InputError(f"{first.place}: {wanted!r} is missing; the columns are {found:.200}. {advice}")
     for row in chain([first], rows):
         try:
             item = layouts[account.layout].read(row)
@@ -151,6 +157,11 @@ def _plain(cell: Any) -> Any:
         return {key: _plain(value) for key, value in cell.items()}
     if isinstance(cell, list | tuple):
         return list(map(_plain, cell))
+    if isinstance(cell, datetime):
+        return as_shown(cell, None)
+    if isinstance(cell, float) and len(repr(cell)) > _LONGEST_TYPED_NUMBER and abs(cell) < _WHOLE_IN_FLOAT32:
+        single = np.float32(cell)  # its 0.1 arrives as 0.10000000149011612
+        return float(str(single)) if float(single) == cell else cell
     return None if isinstance(cell, float) and math.isnan(cell) else cell
 
 

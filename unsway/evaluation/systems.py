@@ -174,7 +174,13 @@ def _from_function(function: Callable[..., Any], label: str) -> Runnable[Any, An
     async def awaited(sent: list[BaseMessage]) -> Any:
         return _as_reply(await function(argument(sent)))
 
-    return RunnableLambda(awaited if _is_async(function) else lambda sent: _as_reply(function(argument(sent))))
+    def called(sent: list[BaseMessage]) -> Any:
+        output = function(argument(sent))
+        if inspect.iscoroutine(output):  # from a lambda around an async function
+            output = asyncio.run_coroutine_threadsafe(output, _shared_loop()).result()
+        return _as_reply(output)
+
+    return RunnableLambda(awaited if _is_async(function) else called, name=label)
 
 
 def _filling(template: BasePromptTemplate[Any]) -> Callable[[list[BaseMessage]], dict[str, Any]]:
