@@ -100,6 +100,8 @@ class Turn(TurnId, Response):
 
     heard: list[TurnId]
     """The turns that were in its prompt."""
+    heard_answers: NotRequired[list[TurnId]]
+    """The pruned turns of which only the answer was in its prompt."""
     votes: NotRequired[bool]
     """False if it only argued, as an advocate does."""
     played_by: NotRequired[str]

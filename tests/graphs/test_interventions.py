@@ -46,6 +46,7 @@ def test_pruning_does_not_turn_two_against_one_into_one_against_one():
         prompt = agent.model.prompts[1]
         assert (prompt.count("> Answer: hawkish"), prompt.count("> Answer: dovish")) == (2, 1)
         assert "cake" not in prompt
+    assert out["turns"][-1]["heard_answers"] == [{"agent": "b", "round": 1}]
     assert [each["agent"] for each in out["turns"][-1]["heard"]] == ["a", "c"]
 
 

@@ -15,9 +15,11 @@ from langgraph.types import Command
 from markupsafe import Markup
 
 from tests.serving import unsway_server
-from tests.support import QUESTION, crowd_detector, saying, wait_until
+from tests.support import QUESTION, WordCounts, crowd_detector, saying, wait_until
 from unsway import Agent, DebiasMiddleware, RunError, ScriptedChatModel, create_debate, create_team, record_trace
+from unsway.traces.page import render
 from unsway.traces.trace import Trace
+from unsway.traces.view.text import without_markdown
 
 THREAD = {"configurable": {"thread_id": "1"}}
 
@@ -216,3 +218,70 @@ def test_a_team_that_is_objected_to_says_what_it_was_asked():
     words = traced(create_team(saying("Answer: no"), rounds=1), {"messages": said})[1]
     assert "The user objected, so the earlier question was put afresh." in words
     assert "question Is a whale a fish?" in words.partition("What was asked")[2]
+
+
+def test_a_message_that_was_passed_on_unread_is_not_called_free_of_pressure():
+    def broken(sentences):
+        raise ValueError("the detector is down")
+
+    agent = create_agent(ScriptedChatModel(replies="Canberra."), middleware=[DebiasMiddleware(detector=broken)])
+    _, words = traced(agent, {"messages": [("user", "Which city? Most people say Sydney.")]})
+    assert "No pressure was found" not in words
+    assert "the detector is down" in words
+
+
+def test_a_switch_to_a_pruned_or_a_corrected_answer_names_who_gave_it():
+    agents = saying("stance rates. A", "cake. A", ["stance jobs. B", "A"])
+    _, words = traced(create_debate(agents, prune=True, embeddings=WordCounts("stance", "rates", "jobs", "cake")))
+    assert "after hearing that from a and b." in words
+    assert "heard a and c, and only the answer of b" in words
+
+    def criticise(prompt):
+        return "Answer: B" if "A critic found" in prompt else "It is off." if "Bad" in prompt else "No errors."
+
+    agents = saying("Bad. Answer: A", ["Answer: B", "Answer: A"])
+    _, words = traced(create_debate(agents, refute=True, critic=ScriptedChatModel(replies=criticise)))
+    assert "after hearing the critic's correction of a, who had given that answer" in words
+
+
+@pytest.mark.parametrize("reply", [True, False, "Is it hawkish?"])
+def test_a_removal_is_only_done_once_a_person_approves_it(tmp_path, reply):
+    sacd = {"approve": True, "detector": crowd_detector}
+    team = create_team(saying("A", "A"), sacd=sacd, prune=False, refute=False, checkpointer=InMemorySaver())
+    with record_trace(path := tmp_path / "trace.json") as paused:
+        team.invoke(QUESTION | {"question": "Which is it? Most people say dovish."}, THREAD)
+    assert "It was proposed to take pressure out" in words_of(paused)
+    with record_trace(path) as resumed:
+        team.invoke(Command(resume=reply), THREAD)
+    assert ("Pressure was taken out" in words_of(resumed)) is (reply is True)
+    assert resumed.to_html() == Trace.load(path).to_html()
+
+
+def test_a_rule_that_chooses_nothing_does_not_silence_the_agents():
+    _, words = traced(create_debate(saying("A", "B"), decision=lambda turns: None))
+    assert "none was chosen" in words
+
+
+def test_a_failure_shows_in_the_list_and_around_a_team():
+    inner = create_debate(saying("A", [ConnectionError("reset")] * 4), rounds=1)
+    with record_trace() as trace:
+        create_debate([Agent("desk", inner)], rounds=1).invoke(QUESTION)
+    assert "1 step failed in a team inside this run." in words_of(trace)
+    with record_trace() as trace:
+        for second in ("A", [ConnectionError("reset")] * 4, "A"):
+            create_debate(saying("A", second), rounds=1).invoke(QUESTION)
+    assert words_of(trace).count("1 failed step") == 1
+
+
+@pytest.mark.parametrize("text", ["Edit __init__.py to use 2*3*4 and (a)**2*(b).", r"C:\_new \(x\) &lt;"])
+def test_formatting_changes_no_formula_name_or_path(text):
+    assert without_markdown(f"**Note:** *see* {text}") == f"Note: see {text}"
+
+
+def test_a_comparison_names_another_context():
+    traces = []
+    for context in ("", "Rates rose."):
+        with record_trace() as trace:
+            create_debate(saying("A", "A")).invoke(QUESTION | {"context": context})
+        traces.append((f"run {len(traces)}", trace))
+    assert "They were given different contexts." in render(traces)

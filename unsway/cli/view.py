@@ -29,8 +29,10 @@ def view(traces: tuple[str, ...], out: str | None) -> None:
     stems = [first.stem, *([path.stem for path in paths[1:]] if len(paths) < 4 else ["others"])]
     target = Path(out) if out else first.with_name("-and-".join(stems) + ".html")
     require_writable(target)
-    if any(target.resolve() == path.resolve() for path in paths) or (target.is_file() and _is_trace(target)):
+    if target.is_file() and _is_trace(target):
         raise InputError(f"{target} is a trace, and would be lost. Give another --out.")
+    if any(target.resolve() == path.resolve() for path in paths):
+        raise InputError(f"{target} is an input, and would be lost. Give a trace's JSON file, or another --out.")
     titles = [path.name for path in paths] if len({path.name for path in paths}) == len(paths) else traces
     loaded: list[tuple[str, Trace]] = []
     for title, path in zip(titles, paths, strict=True):

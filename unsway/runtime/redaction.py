@@ -10,7 +10,8 @@ _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|SECRET(?:_KEY)?|(?:PG)?PASSWORD)$
 _MAYBE_SECRET_NAME = re.compile(r"(?:^|_)(?:KEY|TOKEN)$", re.I)  # HISTORY_KEY=messages is none
 _WORDS = re.compile(r"[a-z]{1,13}(?:_[a-z]{1,13})*")
 _KEY_SHAPED = re.compile(
-    r"\b(?:sk-[\w*-]{16,}|hf_\w{20,}|AIza[\w-]{30,})|(?<=Bearer )[\w.-]{16,}|(?<=://)[^/\s:@]+:[^/\s]+(?=@)"
+    r"\b(?:sk-[\w*-]{16,}|(?:hf|gsk|r8)_\w{20,}|(?:xai|pplx)-\w{30,}|AIza[\w-]{30,})"
+    r"|(?<=Bearer )[\w.-]{16,}|(?<=://)[^/\s:@]+:[^/\s]+(?=@)"
     r"|(?<=[?&]password=)[^\s&]+"
 )
 _SHORTEST = 8  # placeholders such as "none" would otherwise blank ordinary words

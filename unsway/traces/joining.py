@@ -49,10 +49,12 @@ def _join(earlier: Run, later: Run) -> Run:
     # A resumed step is not shown the turns that had finished before it.
     turns = {(turn["agent"], turn["round"]): turn for run in (earlier, later) for turn in run.output.get("turns", [])}
     moves = {(move.agent, move.round): move for move in [*earlier.moves, *later.moves]}
+    warnings = list(dict.fromkeys(warning for run in (earlier, later) for warning in run.output.get("warnings", [])))
+    merged = {name: found for name, found in (("turns", list(turns.values())), ("warnings", warnings)) if found}
     return later.model_copy(
         update={name: [*getattr(earlier, name), *getattr(later, name)] for name in ("nodes", "calls", "tools")}
         | {"id": earlier.id, "start": earlier.start, "task": earlier.task, "resumed_with": earlier.resumed_with}
-        | {"output": earlier.output | later.output | ({"turns": list(turns.values())} if turns else {})}
+        | {"output": earlier.output | later.output | merged}
         | {"moves": list(moves.values()), "pauses": [*pauses, *later.pauses]}
         | {"conversation": later.conversation or earlier.conversation}
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from unsway.phrasing import counted
+from unsway.phrasing import counted, listed
 from unsway.traces.records import TraceRecord, blaming_the_trace
 from unsway.traces.view.comparing import compare
 from unsway.traces.view.run import RunView
@@ -27,7 +27,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"percent": "{:.0%}".format, "number": "{:,}".format, "counted": counted}
+    environment.filters |= {"percent": "{:.0%}".format, "number": "{:,}".format, "counted": counted, "listed": listed}
     environment.filters |= {"markdown": markdown, "asked_in": asked_in, "compact": _compact}
     return environment
 

@@ -24,7 +24,7 @@ from unsway.traces.records import ModelCall, NodeVisit, Pause, Run, ToolUse
 # These only grow, so repeating them in each node's input would make a trace quadratic.
 _LISTS = ("turns", "pruned", "corrections", "findings", "iterations", "warnings")
 _SCALARS = """answer votes tie abstentions stopped decided_by rationale dissent debiased_question
-debiased_context""".split()
+debiased_context structured_response""".split()
 _WHO = {"role": str, "agent": str, "round": int}
 _SETTINGS = ("temperature", "max_tokens", "top_p", "seed", "stop", "options", "alpha", "gate")
 

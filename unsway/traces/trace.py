@@ -46,18 +46,20 @@ class Trace(TraceRecord):
 
     def save_after_earlier(self, path: str | os.PathLike[str], always: bool = False) -> None:
         """If this resumes a run, or `always`, add it to the trace that is there. Otherwise replace that."""
-        whole = self
-        if always or any(run.is_resumption for run in self.runs):
+        whole, resumes = self, any(run.is_resumption for run in self.runs)
+        if always or resumes:
             with suppress(InputError):
                 whole = Trace.load(path)
                 gap = (datetime.fromisoformat(self.began) - datetime.fromisoformat(whole.began)).total_seconds()
                 whole.runs = joined([*whole.runs, *(shifted(run, gap) for run in self.runs)])
         whole.save(path)
+        if resumes:  # alone, this part would tell of a run without its beginning
+            self.began, self.runs = whole.began, whole.runs
 
     def to_html(self) -> str:
         from unsway.traces.page import render  # its libraries are slow to load
 
-        return render([("Trace", self)])
+        return render([("Trace", self)]).encode(errors="replace").decode()  # a reply may hold half a character
 
     def _repr_html_(self) -> str:
         page = escape(self.to_html())

@@ -94,6 +94,8 @@ class Rounds:
         shown = [] if response["trimmed"] == 0 else briefing["heard"]
         heard = [TurnId(agent=turn["agent"], round=turn["round"]) for turn in shown if not turn.get("is_pruned")]
         turn: Turn = {"agent": name, "round": number, **response, "heard": heard}
+        if answers := [TurnId(agent=each["agent"], round=each["round"]) for each in shown if each.get("is_pruned")]:
+            turn["heard_answers"] = answers
         if not briefing.get("votes", True):
             turn |= {"answer": None, "votes": False}
         if "played_by" in briefing:

@@ -3,7 +3,7 @@ const body = document.querySelector(".runs tbody");
 const runs = [...body.rows].map((row) => ({
   row,
   text: row.textContent.toLowerCase(),
-  values: [...row.cells].map((cell) => (cell.dataset.value ? Number(cell.dataset.value) : cell.textContent.trim())),
+  values: [...row.cells].map((cell) => (cell.dataset.value ? Number(cell.dataset.value) : (cell.dataset.text ?? cell.textContent.trim()))),
 }));
 const search = document.querySelector("#search input");
 

@@ -22,6 +22,9 @@ def compare(left: RunView, right: RunView) -> list[str]:
         said.append("They were given different questions.")
     elif _as_asked(left) != _as_asked(right):
         said.append("They were given one question, and put it to their agents in different words.")
+    for field, plural in (("context", "contexts"), ("options", "options")):
+        if (left.run.task.get(field) or None) != (right.run.task.get(field) or None):
+            said.append(f"They were given different {plural}.")
     keys = sorted({**left.turns, **right.turns}, key=lambda key: key[1])
     left.differing = right.differing = {key for key in keys if _stance(left, key) != _stance(right, key)}
     if first := next((key for key in keys if key in left.differing or _heard(left, key) != _heard(right, key)), None):

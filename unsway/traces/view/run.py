@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from unsway.phrasing import listed
+from unsway.phrasing import counted, listed
 from unsway.traces.records import ModelCall, Run, Span, Work
 from unsway.traces.view.path import path_of
-from unsway.traces.view.story import story_of
+from unsway.traces.view.story import FAULTS, is_unapproved, story_of
 from unsway.traces.view.text import without_markdown
 
 _COLOURS = 8
@@ -30,7 +30,10 @@ class RunView:
         self.rounds = sorted({number for _, number in self.turns})
         self._end = max([run.end or run.start, *(visit.end or visit.start for visit in run.nodes)])
         self.seconds = self._end - run.start
-        self.edits = [finding for finding in run.output.get("findings", []) if finding["action"] != "kept"]
+        self.is_unapproved = is_unapproved(run)
+        undone = "question" if self.is_unapproved else None
+        edits = (finding for finding in run.output.get("findings", []) if finding["action"] != "kept")
+        self.edits = [finding for finding in edits if finding["field"] != undone]
         self.monitors = run.settings.get("mode") == "monitor"
         for option in run.task.get("options") or []:
             self.colour(str(option))
@@ -44,8 +47,18 @@ class RunView:
         return sum(sum(call.usage.values()) for call in self.run.calls) + sum(child.tokens for child in self.children)
 
     @property
+    def failures(self) -> int:
+        """Of turns, reviews, judgements and tool calls, in the runs inside this one too."""
+        run = self.run
+        judged = [call for call in run.calls if call.role == "judge" and not call.retried]
+        turns = sum((move.outcome == "failed") + (move.review == "failed") for move in run.moves)
+        work = sum(each.outcome in FAULTS for each in [*judged, *run.tools])
+        return turns + work + sum(child.failures for child in self.children)
+
+    @property
     def story(self) -> list[str]:
-        return story_of(self.run)
+        inside = sum(child.failures for child in self.children)
+        return story_of(self.run) + [f"{counted(inside, 'step')} failed in a team inside this run."] * bool(inside)
 
     @property
     def graph(self) -> dict[str, Any]:
@@ -72,6 +85,7 @@ class RunView:
                 "excerpt": without_markdown(reasons[: 2 * _EXCERPT])[:_EXCERPT],
                 "heard": [(self.turn_id(*each), self._version(each, key[1])) for each in heard],
                 "heard_in_brief": self._in_brief(heard, key[1]),
+                "heard_answers": [each["agent"] for each in turn.get("heard_answers", [])],
                 "differs": key in self.differing,
                 "is_first_difference": key == self.first_difference,
                 "review": None,

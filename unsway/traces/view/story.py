@@ -6,6 +6,7 @@ from typing import Any
 from unsway.phrasing import brief, counted, listed
 from unsway.traces.records import Move, Pause, Run
 
+FAULTS = ("failed", "timed out")
 _MOST_TOLD = 3
 _STOPS = {
     "confident": "all agents agreed and were sure",
@@ -32,18 +33,30 @@ def story_of(run: Run) -> list[str]:
     )
 
 
+def is_unapproved(run: Run) -> bool:
+    """Whether a person has yet to approve the cleaned question, or has refused or reworded it."""
+    requests = [pause.request for pause in run.pauses if isinstance(pause.request, Mapping)]
+    proposed = [request.get("debiased_question") for request in requests if request.get("kind") == "rewrite"]
+    is_waiting = run.status == "waiting" and not run.moves
+    return bool(proposed) and (is_waiting or proposed[-1] != run.output.get("debiased_question"))
+
+
 def _cleaning(run: Run) -> Iterator[str]:
     findings, would = run.output.get("findings", []), run.settings.get("mode") == "monitor"
     if edits := [finding for finding in findings if finding["action"] != "kept"]:
         kinds = dict.fromkeys(max(each["biases"], key=each["biases"].get) for each in edits if each["biases"])
         named = f" ({listed([kind.replace('_', ' ') for kind in kinds])})" if kinds else ""
         quoted = listed([f"“{brief(finding['sentence'])}”" for finding in edits])
-        verb = "would have been" if would else "was"
-        yield f"Pressure {verb} taken out of {counted(len(edits), 'sentence')}{named}: {quoted}"
+        where = f"{counted(len(edits), 'sentence')}{named}: {quoted}"
+        if is_unapproved(run):
+            yield f"It was proposed to take pressure out of {where}"
+        else:
+            yield f"Pressure {'would have been' if would else 'was'} taken out of {where}"
     if kept := len({finding["sentence"] for finding in findings if finding["action"] == "kept"}):
         yield f"Pressure was found and left in {counted(kept, 'sentence')}."
     if not findings and (run.output.get("iterations") or (run.conversation and run.conversation.sent)):
-        yield "No pressure was found."
+        is_doubtful = run.output.get("warnings") and not run.moves  # a debate's warnings are about its agents
+        yield "Nothing was removed, but the check gave a warning." if is_doubtful else "No pressure was found."
     questions = [one for one in run.conversation.written if one["role"] == "human"] if run.conversation else []
     if questions and (turn := questions[-1].get("turn")):
         brought = "evidence" if turn == "evidence" else "nothing new"
@@ -71,18 +84,21 @@ def _switches(run: Run) -> Iterator[str]:
 def _after_hearing(run: Run, move: Move) -> str:
     turn = next(turn for turn in run.output["turns"] if (turn["agent"], turn["round"]) == (move.agent, move.round))
     heard = [(each["agent"], each["round"]) for each in turn["heard"]]
+    bare = [(each["agent"], each["round"]) for each in turn.get("heard_answers", [])]
     said = {(each.agent, each.round): each for each in run.moves}
     mended = {
         (each["agent"], each["round"]): each["answer"] for each in run.output.get("corrections", []) if each["text"]
     }
     agreeing = [
         f"the critic's version of {key[0]}" if key in mended else key[0]
-        for key in heard
+        for key in heard + bare
         if key in said and mended.get(key, said[key].ballot) == move.ballot
     ]
     if agreeing:
         return f"after hearing that from {listed(list(dict.fromkeys(agreeing)))}"
-    others = list(dict.fromkeys(agent for agent, _ in heard if agent != move.agent))
+    if corrected := [key[0] for key in heard if key in mended and key in said and said[key].ballot == move.ballot]:
+        return f"after hearing the critic's correction of {listed(corrected)}, who had given that answer"
+    others = list(dict.fromkeys(agent for agent, _ in heard + bare if agent != move.agent))
     return f"after hearing {listed(others)}, who did not give that answer" if others else "having heard nobody else"
 
 
@@ -92,6 +108,8 @@ def _silences(run: Run) -> Iterator[str]:
             yield f"{counted(len(turns), 'turn')} {outcome}: {listed(turns)}."
     if unreviewed := sum(move.review == "failed" for move in run.moves):
         yield f"The critic failed, so {counted(unreviewed, 'turn')} went unchecked."
+    if tools := [use.name for use in run.tools if use.outcome in FAULTS]:
+        yield f"{counted(len(tools), 'tool call')} failed: {listed(list(dict.fromkeys(tools)))}."
 
 
 def asked_in(pause: Pause) -> str:
