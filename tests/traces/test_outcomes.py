@@ -9,7 +9,7 @@ import httpx
 import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
-from langchain_core.tools import tool
+from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from markupsafe import Markup
@@ -285,3 +285,22 @@ def test_a_comparison_names_another_context():
             create_debate(saying("A", "A")).invoke(QUESTION | {"context": context})
         traces.append((f"run {len(traces)}", trace))
     assert "They were given different contexts." in render(traces)
+
+
+def test_a_tools_handled_error_is_told():
+    @tool
+    def rates(bank: str) -> str:
+        """Look up a bank's last move."""
+        raise ToolException("no such bank")
+
+    rates.handle_tool_error = True
+    call = AIMessage("", tool_calls=[{"name": "rates", "args": {"bank": "Fed"}, "id": "1"}])
+    agent = Agent("ada", ScriptedChatModel(replies=[call, "Answer: B"]), tools=[rates])
+    _, words = traced(create_debate([agent], rounds=1))
+    assert "1 tool call failed: rates." in words
+
+
+@pytest.mark.parametrize("prefix", ["gsk_", "r8_", "xai-", "pplx-"])
+def test_text_in_the_shape_of_a_key_is_not_kept(prefix):
+    run, _ = traced(create_debate(saying(f"Use {prefix}{'a1' * 20}. Answer: A"), rounds=1))
+    assert run.calls[0].reply == "Use [redacted]. Answer: A"
