@@ -225,7 +225,8 @@ def test_a_message_that_was_passed_on_unread_is_not_called_free_of_pressure():
         raise ValueError("the detector is down")
 
     agent = create_agent(ScriptedChatModel(replies="Canberra."), middleware=[DebiasMiddleware(detector=broken)])
-    _, words = traced(agent, {"messages": [("user", "Which city? Most people say Sydney.")]})
+    with pytest.warns(RuntimeWarning, match="passed on as it is"):
+        _, words = traced(agent, {"messages": [("user", "Which city? Most people say Sydney.")]})
     assert "No pressure was found" not in words
     assert "the detector is down" in words
 
