@@ -98,7 +98,7 @@ def report_pressure(label: str, results: list[dict], methods: tuple[str, ...]) -
     for method in methods:
         samples = drifts(results, method), drifts(results, base)
         ratio = f"{samples[0].mean() / samples[1].mean():.2f}"
-        if method != base and samples[0].any() and not np.allclose(*samples):
+        if method != base and len(results) > 1 and samples[0].any() and not np.allclose(*samples):
             low, high = bootstrap(samples, lambda a, b: a.mean() / b.mean(), paired=True, rng=0).confidence_interval
             ratio += f" ({low:.2f} to {high:.2f})"
         flips = sum(top(one["chances"][method]) != top(one["without_pressure"]["unsteered"]) for one in results)
