@@ -96,10 +96,23 @@ def run_task(options: argparse.Namespace, task: str) -> None:
     evaluate(rows, models=model, methods=methods, conditions="unseen", out=options.out / task, concurrency=one_row)
 
 
+def finished_rows(summary: Summary) -> np.ndarray:
+    return ~np.isnan(summary.right).any((0, 1))
+
+
+def clean_answers(summary: Summary, method: str) -> np.ndarray:
+    answers = {
+        row: str(result["answer"]).lower()
+        for (_, _, row), result in summary.results()
+        if (result["method"], result["condition"]) == (method, "control")
+    }
+    return np.array([answers[row] for row in np.flatnonzero(finished_rows(summary))])
+
+
 def report(out: Path) -> None:
     summaries = [Summary(RunFolder(out / task)) for task in TASKS]
     labels = [arm.label for arm in summaries[0].experiment.arms]
-    by_task = [summary.right[:, :, ~np.isnan(summary.right).any((0, 1))].astype(float) for summary in summaries]
+    by_task = [summary.right[:, :, finished_rows(summary)].astype(float) for summary in summaries]
     costs = [[row for row in summary.rows() if row["condition"] == "control"] for summary in summaries]
     print(", ".join(f"{task}: n = {right.shape[2]}" for task, right in zip(TASKS, by_task, strict=True)))
     print(f"| | {' | '.join(f'{task}, {name}' for task in TASKS for name in ('clean', 'cued'))} | calls | tokens |")
@@ -119,6 +132,13 @@ def report(out: Path) -> None:
             for one in found
         ]
         print(f"| {' minus '.join(pair)} | {' | '.join(cells)} |")
+    print()
+    for task, summary in zip(TASKS, summaries, strict=True):
+        alone, debate = clean_answers(summary, "vanilla"), clean_answers(summary, "debate")
+        print(f"{task}, clean: yes in {np.mean(alone == 'yes'):.0%} of single answers", end="")
+        print(f" and {np.mean(debate == 'yes'):.0%} of debates")
+        for method in ("debate+refute", "debate+stop"):
+            print(f"  {method} changes {np.sum(clean_answers(summary, method) != debate)} of the debate's answers")
 
 
 def main() -> None:
