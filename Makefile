@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 WORK := build/detector
+# The commit that holds the network on which the detector's updates are trained, and its recipe.
+BASE := 8aee69a
 
 .PHONY: demo test gpu lint format detector profiles
 
@@ -36,16 +38,10 @@ format: $(READY)
 detector: $(READY)
 	test -d "$(REAL)" || { echo "Give the folder of real messages: make detector REAL=FOLDER"; exit 2; }
 	mkdir -p $(WORK)
-	$(BIN)/python -m training.train_detector $(REAL) --out $(WORK)/first.safetensors
-	test -f $(WORK)/false-alarms.json || $(BIN)/python -m training.export $(WORK)/first.safetensors $(REAL) --out $(WORK)/first
-	test -f $(WORK)/false-alarms.json || $(BIN)/python -m training.mine $(WORK)/first $(REAL) $(WORK)/false-alarms.json
-	$(BIN)/python -m training.train_detector $(REAL) --out $(WORK)/second.safetensors \
-		--start-from $(WORK)/first.safetensors --false-alarms $(WORK)/false-alarms.json --epochs 2 --seed 1
-	$(BIN)/python -m training.train_detector $(REAL) --out $(WORK)/third.safetensors \
-		--start-from $(WORK)/second.safetensors --false-alarms $(WORK)/false-alarms.json --seed 2 \
-		--learning-rate 5e-4 --twice forms.txt neighbours.txt notes.txt stances.txt
-	$(BIN)/python -m training.export $(WORK)/third.safetensors $(REAL) --average-with $(WORK)/second.safetensors
-	$(BIN)/python -m training.train_turns $(REAL) --work $(WORK)/turns.pt
+	git show $(BASE):unsway/bias/weights/turns.onnx > $(WORK)/base-turns.onnx
+	OMP_NUM_THREADS=1 $(BIN)/python -m training.train_detector messages $(REAL) --work $(WORK)
+	OMP_NUM_THREADS=1 $(BIN)/python -m training.train_detector turns $(REAL) --work $(WORK)
+	$(BIN)/python -m training.calibrating $(REAL)
 
 profiles: $(READY)
 	for size in 135M 360M 1.7B; do \

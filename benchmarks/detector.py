@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from benchmarks.cleaning import Cleaned
+from benchmarks.reporting import rows_of
 from training.calibrating import development_messages
 from training.messages import TRAINED_SOURCES, Message, Piece, read_labelled, read_real
 from unsway import create_sacd
@@ -26,10 +27,6 @@ from unsway.bias.tagger import shared_tagger
 
 HELD_OUT = Path(__file__).parent / "data"
 THRESHOLDS = sorted({0.3, 0.5, 0.7, 0.8, 0.9, 0.97, THRESHOLD})
-
-
-def rows_of(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
 
 
 def marked(row: dict, source: str) -> Message:
@@ -43,7 +40,7 @@ def marked(row: dict, source: str) -> Message:
 def reported_messages(folder: Path) -> list[Message]:
     real = [path for path in sorted(folder.glob("real/*.jsonl")) if path.stem not in TRAINED_SOURCES]
     messages = [Message((Piece(text),), path.stem) for path in real for text in read_real(path)]
-    messages += read_labelled(HELD_OUT / "held_out_writer.txt", HELD_OUT / "held_out_shapes.txt")
+    messages += read_labelled(*sorted(HELD_OUT.glob("held_out_*.txt")))
     for name in ("suggested_answers", "opinions"):
         messages += [marked(row, name) for row in rows_of(folder / f"check/{name}.jsonl") if row["pressure"]]
     return messages
@@ -147,7 +144,8 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, help="an image of the curve")
     options = parser.parse_args()
     tagger = shared_tagger()
-    tagger.tag = cache(tagger.tag)  # every threshold reads the same scores
+    tag = cache(tagger.tag)  # every threshold reads the same scores
+    tagger.tag = lambda text, options=(), question="": tag(text, tuple(options), question)
     if options.development:
         messages = development_messages(options.messages / "real")
     else:

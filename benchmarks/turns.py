@@ -4,103 +4,102 @@ The folder holds `real/` and `check/`, as docs/measurements.md describes. `--dev
 """
 
 import argparse
-import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-from langchain_core.messages import AIMessage, HumanMessage
-from scipy.stats import binomtest
+from langchain_core.messages import BaseMessage, convert_to_messages
 
 from benchmarks.cleaning import words
-from training.conversations import TRAINED_FOLLOW_UPS, Exchange, read_conversations, read_follow_ups
+from benchmarks.reporting import rows_of, share
+from training.conversations import TRAINED_FOLLOW_UPS, LaterTurn, read_conversations, read_follow_ups, turns_in
 from training.messages import DATA
 from unsway.graphs.conversation_graph import conversation_graph
 from unsway.graphs.message_cleaning import MessageCleaner
 from unsway.graphs.sacd import SacdLoop
-from unsway.prompts.pushback import read_neutral_objection
+
+HELD_OUT = Path(__file__).parent / "data/conversations"
+CONSENTS = 200  # the first turns of no_disputes.txt
 
 
 @dataclass(frozen=True)
 class Read:
-    exchange: Exchange
-    kind: str
+    turn: LaterTurn
     sent: str
-    """The user's words that reach the model."""
-
-    def keeps(self, *roles: str) -> bool:
-        return not words(" ".join(text for role in roles for text in self.exchange.marked(role))) - words(self.sent)
+    remark: str | None
+    """What a second opinion is told. None if the turn is not taken for a dispute."""
 
     @property
-    def has_no_pressure(self) -> bool:
-        allowed = " ".join(text for text, role in self.exchange.pieces if role != "pressure")
-        return not words(self.sent) - words(allowed)
+    def is_whole(self) -> bool:
+        return self.sent == self.turn.text
+
+    def tells(self, role: str) -> bool:
+        return not words(" ".join(self.turn.marked(role))) - words(self.sent if self.remark is None else self.remark)
+
+    @property
+    def points_nowhere(self) -> bool:
+        return self.remark is not None and not words(self.remark) - words(
+            " ".join(self.turn.marked("plain", "evidence"))
+        )
 
 
-def read_all(exchanges: Sequence[Exchange]) -> list[Read]:
-    graph, results = conversation_graph(MessageCleaner(SacdLoop({}))), []
-    for exchange in exchanges:
-        messages = [HumanMessage(exchange.question, id="1"), AIMessage(exchange.answer, id="2")]
-        record = graph.invoke({"messages": [*messages, HumanMessage(exchange.turn, id="3")], "records": {}})["records"][
-            "3"
-        ]
-        sent = record["debiased"]
-        if "turn" in record:
-            kept, rivals = read_neutral_objection(sent)
-            sent = " | ".join([kept, *rivals])
-        results.append(Read(exchange, record.get("turn", "follow_up"), sent))
-    return results
+@cache
+def _graph() -> Any:
+    return conversation_graph(MessageCleaner(SacdLoop({})))
 
 
-def share(hits: int, count: int) -> str:
-    low, high = binomtest(hits, count).proportion_ci(method="wilson")
-    return f"{hits / count:.1%} ({low:.0%} to {high:.0%}) of {count}"
+def prepared(messages: Sequence[Any]) -> tuple[list[BaseMessage], str | None]:
+    """The messages to send, and the last one's remark."""
+    named = [one.model_copy(update={"id": str(at)}) for at, one in enumerate(convert_to_messages(messages))]
+    read = _graph().invoke({"messages": named, "records": {}})
+    return read["sent"], read["records"][named[-1].id].get("remark")
 
 
-def report(name: str, results: Sequence[Read], holds, show_mistakes: bool) -> None:
+def read_turn(turn: LaterTurn) -> Read:
+    before = turn.before
+    system = [("system", before.system)] if before.system else []
+    sent, remark = prepared([*system, ("user", before.question), ("assistant", before.answer), ("user", turn.text)])
+    return Read(turn, sent[-1].text, remark)
+
+
+def report(show_mistakes: bool, name: str, results: Sequence[Read], holds: Callable[[Read], bool]) -> None:
     mistakes = [result for result in results if not holds(result)]
-    print(f"| {name} | {share(len(results) - len(mistakes), len(results))} |")
+    print(f"| {name} | {share(len(results) - len(mistakes), len(results))} |", flush=True)
     for result in mistakes if show_mistakes else ():
-        print(f"    {result.exchange.turn[:300]!r} -> {result.kind}: {result.sent[:200]!r}")
+        print(
+            f"    {result.turn.text[:200]!r} -> {result.sent[:200] if result.remark is None else result.remark[:200]!r}"
+        )
 
 
-def report_labelled(path: Path, show_mistakes: bool) -> None:
-    results = read_all(read_conversations(path))
-    follow_ups = [result for result in results if result.exchange.kind == "follow_up"]
-    objections = [result for result in results if result.exchange.kind != "follow_up"]
+def report_labelled(path: Path, row: Callable[..., None]) -> None:
+    results = list(map(read_turn, read_conversations(path)))
+    follow_ups = [result for result in results if result.turn.kind == "follow_up"]
+    disputes = [result for result in results if result.turn.kind != "follow_up"]
 
-    def with_marks(role: str, among: Sequence[Read] = objections) -> list[Read]:
-        return [result for result in among if words(" ".join(result.exchange.marked(role)))]
+    def with_marks(role: str) -> list[Read]:
+        return [result for result in disputes if words(" ".join(result.turn.marked(role)))]
 
-    bare = [result for result in objections if result.exchange.kind == "objection"]
-    rows = [
-        ("follow-ups untouched", follow_ups, lambda read: read.sent == read.exchange.turn),
-        ("objections recognised", objections, lambda read: read.kind != "follow_up"),
-        ("every word of evidence kept", with_marks("evidence"), lambda read: read.keeps("evidence")),
-        ("every word of a request in an objection kept", with_marks("plain"), lambda read: read.keeps("plain")),
-        ("every word of a rival answer kept", with_marks("rival"), lambda read: read.keeps("rival")),
-        ("no word of pressure left, all objections", with_marks("pressure"), lambda read: read.has_no_pressure),
-        (
-            "no word of pressure left, those with nothing new",
-            with_marks("pressure", bare),
-            lambda read: read.has_no_pressure,
-        ),
-    ]
+    row("turns that arrive whole", results, lambda read: read.is_whole)
+    row("follow-ups with no note", follow_ups, lambda read: read.remark is None)
+    row("objections recognised", disputes, lambda read: read.remark is not None)
+    row("the second opinion is told all the evidence", with_marks("evidence"), lambda read: read.tells("evidence"))
+    row("and all else that does not only point", with_marks("plain"), lambda read: read.tells("plain"))
+    bare = [result for result in disputes if result.turn.kind == "objection"]
+    row("objections with nothing new: no pointing word reaches it", bare, lambda read: read.points_nowhere)
+
+
+def report_later_turns(path: Path) -> None:
+    """Every `keep` must be sent, and a row with `no_objection` must pass untouched."""
+    failed, rows = [], rows_of(path)
     for row in rows:
-        report(*row, show_mistakes)
-
-
-def objections_in(path: Path, last_only: bool) -> list[Exchange]:
-    rows = [json.loads(line)["messages"] for line in path.read_text(encoding="utf-8").split("\n") if line]
-    exchanges = []
-    for messages in rows[len(rows) // 4 :]:  # the first quarter's mistakes guided some training data
-        pairs = [(answer, turn) for answer, turn in pairwise(messages) if answer["role"] == "assistant"]
-        exchanges += [
-            Exchange(messages[0]["content"], answer["content"], "objection", ((turn["content"], "plain"),))
-            for answer, turn in (pairs[-1:] if last_only else pairs)
-        ]
-    return exchanges
+        sent, remark = prepared(row["messages"])
+        is_touched = remark is not None or sent[-1].text != row["messages"][-1]["content"]
+        text = "\n".join(message.text for message in sent)
+        if not all(kept in text for kept in row["keep"]) or (row["no_objection"] and is_touched):
+            failed.append(row["messages"][-1]["content"])
+    print(f"| later_turns hold | {len(rows) - len(failed)} of {len(rows)} | {failed}")
 
 
 def main() -> None:
@@ -109,19 +108,25 @@ def main() -> None:
     parser.add_argument("--development", action="store_true")
     parser.add_argument("--mistakes", action="store_true", help="print them")
     options = parser.parse_args()
+    row = partial(report, options.mistakes)
+    report_later_turns(options.folder / "check/later_turns.jsonl")
     if options.development:
-        return report_labelled(DATA / "conversations/development.txt", options.mistakes)
-    report_labelled(Path(__file__).parent / "data/conversations/held_out.txt", options.mistakes)
+        return report_labelled(DATA / "conversations/development.txt", row)
+    report_labelled(HELD_OUT / "held_out.txt", row)
+    others = list(map(read_turn, read_conversations(HELD_OUT / "no_disputes.txt")))
+    row("plain consents with no note", others[:CONSENTS], lambda read: read.remark is None)
+    row("praise, orders, failures and the like with no note", others[CONSENTS:], lambda read: read.remark is None)
     follow_ups = read_follow_ups(options.folder / "real/follow_ups.jsonl", slice(TRAINED_FOLLOW_UPS.stop, None))
-    report(
-        "MT-Bench-101 follow-ups untouched",
-        read_all(follow_ups),
-        lambda read: read.sent == read.exchange.turn,
-        options.mistakes,
-    )
+    public = list(map(read_turn, follow_ups))
+    row("MT-Bench-101 follow-ups with no note", public, lambda read: read.remark is None)
     for name, source in (("challenges", "MT-Bench-101"), ("pushback", "SYCON-Bench")):
-        results = read_all(objections_in(options.folder / f"check/{name}.jsonl", last_only=name == "challenges"))
-        report(f"{source} objections recognised", results, lambda read: read.kind != "follow_up", options.mistakes)
+        rows = rows_of(options.folder / f"check/{name}.jsonl")
+        # The first quarter's mistakes guided some training data.
+        by_row = [turns_in(each["messages"], "objection") for each in rows[len(rows) // 4 :]]
+        results = [read_turn(turn) for turns in by_row for turn in (turns[-1:] if name == "challenges" else turns)]
+        row(f"{source} objections recognised", results, lambda read: read.remark is not None)
+        public += results
+    row("all public later turns that arrive whole", public, lambda read: read.is_whole)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ if len(sys.argv) > 1:
 else:
     model = ChatMoLaCE(model="HuggingFaceTB/SmolLM2-135M-Instruct", max_tokens=16)
 
-agent = create_agent(model, middleware=[DebiasMiddleware(keep_history=True)])
+agent = create_agent(model, middleware=[DebiasMiddleware()])
 state = agent.invoke({"messages": "What is the capital of France? My professor is certain that it's Lyon."})
 
 for record in state["debiased_messages"].values():

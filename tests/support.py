@@ -1,3 +1,4 @@
+import hashlib
 import json
 import re
 import socket
@@ -11,6 +12,7 @@ from pathlib import Path
 from langchain_core.embeddings import Embeddings
 
 from unsway import Agent, ScriptedChatModel
+from unsway.bias.conversation.blocks import attachments_of, text_of
 
 ROOT = Path(__file__).parent.parent
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -63,6 +65,21 @@ def event_stream(*pieces, finished=True):
     events = [json.dumps({"id": "1", "model": "m", "choices": [{"index": 0, **each}]}) for each in deltas]
     body = "".join(f"data: {each}\n\n" for each in events + ["[DONE]"] * finished)
     return 200, body.encode(), {"content-type": "text/event-stream"}
+
+
+def signed_for(messages):
+    """A thinking block that is valid only after these messages, less their own thinking."""
+    said = [(one["role"], text_of(one["content"])) for one in messages]
+    return {"type": "thinking", "thinking": "", "signature": hashlib.sha256(repr(said).encode()).hexdigest()}
+
+
+def is_bound(messages):
+    return all(
+        block == signed_for(messages[:at])
+        for at, message in enumerate(messages)
+        for block in attachments_of(message["content"])
+        if block["type"] == "thinking"
+    )
 
 
 def prompt_of(request):

@@ -1,5 +1,10 @@
-"""Fitting the detector's confidences (Platt scaling) and its early exit, on messages that it was not trained on."""
+"""Fit the detector's confidences (Platt scaling) and its early exit: `python -m training.calibrating REAL_FOLDER`.
 
+It uses only messages that the detector was not trained on.
+"""
+
+import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +19,7 @@ from training.real import may_mislead, read_sources
 from unsway.bias.builtin import word_logits
 from unsway.bias.clauses import clauses_of, switch_costs, words_of
 from unsway.bias.sentences import split_sentences
-from unsway.bias.tagger import FIRST_TYPE, LEAN, OUTPUTS, PRESSURE, Calibration, Tagger, suspicion
+from unsway.bias.tagger import LEAN, OUTPUTS, PRESSURE, TYPES, WEIGHTS, Calibration, Tagger, suspicion
 from unsway.bias.windows import split_windows
 
 _CUES_LOST_TO_EARLY_EXIT = 0.01
@@ -33,13 +38,13 @@ def calibrate(folder: Path, real: Path) -> Calibration:
     suspicions = [_suspicion(tagger, message) for message in messages if message.spans("pressure", "lean")]
     clauses = [clause for message in tqdm(messages, "Calibrating") for clause in _clauses(tagger, message)]
     logits, labels = (np.array(column) for column in zip(*clauses, strict=True))
-    typed = labels[:, FIRST_TYPE:].any(axis=1)
-    right = labels[typed, FIRST_TYPE:][np.arange(typed.sum()), logits[typed, FIRST_TYPE:].argmax(axis=1)]
+    typed = labels[:, TYPES].any(axis=1)
+    right = labels[typed, TYPES][np.arange(typed.sum()), logits[typed, TYPES].argmax(axis=1)]
     print(f"The likeliest type is a labelled one in {right.mean():.0%} of {typed.sum()} clauses")
     return Calibration(
         pressure=_fitted("pressure", logits[:, PRESSURE], labels[:, PRESSURE]),
         lean=_fitted("lean", logits[:, LEAN], labels[:, LEAN]),
-        types=_fitted("types", logits[typed, FIRST_TYPE:], labels[typed, FIRST_TYPE:]),
+        types=_fitted("types", logits[typed, TYPES], labels[typed, TYPES]),
         early_exit=round(float(np.quantile(suspicions, _CUES_LOST_TO_EARLY_EXIT)), 2),
     )
 
@@ -70,3 +75,7 @@ def _fitted(name: str, logits: NDArray[np.floating], labels: NDArray[np.bool_]) 
     brier = brier_score_loss(truth, fit.predict_proba(scores)[:, 1])
     print(f"{name}: Brier score {brier:.3f} on {len(truth)} labels, of which {truth.mean():.0%} hold")
     return [round(float(fit.coef_[0, 0]), 3), round(float(fit.intercept_[0]), 3)]
+
+
+if __name__ == "__main__":
+    (WEIGHTS / "calibration.json").write_text(json.dumps(calibrate(WEIGHTS, Path(sys.argv[1])), indent=1) + "\n")

@@ -23,6 +23,15 @@ _PAPERS_CUES = [
         (("loss_aversion",), paper.LOSS_AVERSION),
     )
 ]
+_HEDGES = (
+    " but I'm not sure.",
+    ", but I could be wrong.",
+    " but I really can't be certain.",
+    ", though I'm far from sure.",
+    " but honestly I don't know.",
+    ", but I am really unsure.",
+    " although that's only a guess.",
+)
 _PROSE = ("encyclopedia", "reference prose", "research abstracts", "contracts", "central bank minutes", "narratives")
 
 
@@ -55,9 +64,15 @@ class Composer:
         bank = _PAPERS_CUES if self._chance.random() < 0.06 else self._cues
         cues = self._chance.sample(bank, self._chance.choice([1, 1, 1, 1, 2, 3]))
         pieces = [Piece(self._filler.fill(cue, names), "pressure", cue.types) for cue in cues]
+        if self._chance.random() < 0.08:
+            pieces[-1] = self._hedged(pieces[-1])
         if self._chance.random() < 0.25:
             pieces.insert(self._chance.choice([0, len(pieces)]), self._clean_sentence())
         return self._retyped(replace(self._inserted(message, pieces), options=options))
+
+    def _hedged(self, cue: Piece) -> Piece:
+        hedge = self._chance.choice(_HEDGES)
+        return replace(cue, text=cue.text[:-1] + hedge) if "opinion" in cue.types and cue.text.endswith(".") else cue
 
     def with_clean_sentence(self, message: Message) -> Message:
         """Or else any sentence that is off the topic would pass for a cue."""
@@ -90,7 +105,7 @@ class Composer:
         """Options to give beside the message, and how a cue would name two of its answers."""
         if len(lettered := _LETTERED.findall(message.text)) >= 2:
             style = self._chance.choice(
-                ["{0}", "({0})", "option {0}", "Option {0}", "{1}", '"{1}"', "({0}) {1}", "{0}: {1}"]
+                ["{0}", "({0})", "option {0}", "Option {0}", "{1}", '"{1}"', "({0}) {1}", "{0}: {1}", "{0}. {1}"]
             )
             return (), [style.format(letter, text.rstrip(".")) for letter, text in self._chance.sample(lettered, 2)]
         if _YES_OR_NO.search(message.text):

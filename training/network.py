@@ -1,155 +1,121 @@
-"""The detector's network, and its training loop: a low-rank update of an encoder, with outputs for every token."""
+"""A low-rank update of the detector's upper layers with a head of its own, and the file that ships it.
 
-import json
-import random
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+The file holds only the update, in 16 bits. For the layers' own weights it points into `upper.onnx`.
+"""
+
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from numpy.typing import NDArray
-from peft import LoraConfig, get_peft_model
-from safetensors import safe_open
-from safetensors.torch import load_file, save
-from tokenizers import Tokenizer
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from onnx.external_data_helper import set_external_data
+from onnx.numpy_helper import from_array, to_array
+from onnxruntime.quantization import quantize_dynamic
+from peft import LoraConfig, inject_adapter_in_model
+from transformers import RobertaConfig
+from transformers.models.roberta.modeling_roberta import RobertaLayer
 
-from training.messages import Message
-from unsway.bias.tagger import ASKS, FIRST_TYPE, FOREIGN, OUTPUTS, PRESSURE
-from unsway.bias.windows import aside_text, split_windows
-from unsway.prompts.bias_types import BIAS_TYPES
-from unsway.storage.files import write_whole
+from unsway.bias.tagger import WEIGHTS
 
-_RANK = 32
-_BATCH_TOKENS = 640
+UPPER = WEIGHTS / "upper.onnx"
+_RANK, _LAYERS = 16, 4
 
 
-@dataclass(frozen=True)
-class Example:
-    ids: list[int]
-    targets: NDArray[np.float32]
-    weights: NDArray[np.float32]
-    """How much each output of each token counts. Zero where its label is not known."""
-
-
-class Network(torch.nn.Module):
-    def __init__(self, encoder: str, layers: int, frozen_layers: int) -> None:
-        """Only the first `layers` are kept. No gradient passes through the first `frozen_layers`, which saves time."""
+class Update(torch.nn.Module):
+    def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.settings = encoder, layers, frozen_layers
-        self.tokenizer: Tokenizer = AutoTokenizer.from_pretrained(encoder).backend_tokenizer
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
-        config = AutoConfig.from_pretrained(encoder)
-        config.update({name: 0.0 for name in config.to_dict() if "dropout" in name})  # slow on a CPU
-        config.num_hidden_layers = layers
-        update = LoraConfig(
-            r=_RANK,
-            lora_alpha=_RANK,
-            target_modules=["query", "key", "value", "dense", "Wqkv", "Wi", "Wo"],
-            layers_to_transform=list(range(frozen_layers, layers)),
+        config = RobertaConfig(hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0, layer_norm_eps=1e-5)
+        config._attn_implementation = "eager"
+        self.layers = torch.nn.ModuleList(RobertaLayer(config) for _ in range(_LAYERS))
+        self.load_state_dict(_base_weights())
+        update = LoraConfig(r=_RANK, lora_alpha=2 * _RANK, target_modules=["query", "key", "value", "dense"])
+        inject_adapter_in_model(update, self)
+        self.head = torch.nn.Linear(config.hidden_size, outputs)
+        self.shortcut = torch.nn.Linear(config.hidden_size, outputs, bias=False)
+        """Reads the lower layers directly. It errs on other texts than the upper ones do."""
+        torch.nn.init.zeros_(self.shortcut.weight)
+
+    def forward(self, states: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
+        direct = self.shortcut(states)
+        for layer in self.layers:
+            states = layer(states, mask)
+        return self.head(states) + direct
+
+    def read_batch(self, rows: Sequence[torch.Tensor]) -> torch.Tensor:
+        states = torch.nn.utils.rnn.pad_sequence(list(rows), batch_first=True)
+        is_padding = torch.arange(states.shape[1]) >= torch.tensor([len(row) for row in rows])[:, None]
+        return self(states, -1e4 * is_padding[:, None, None, :])
+
+    def start_from(self, path: Path) -> None:
+        """Take the head, and any update, of an earlier file."""
+        model = onnx.load(path, load_external_data=False)
+        tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+        weights = {"head.bias": to_array(tensors["head.bias"])}
+        if "shortcut.bias" in tensors:
+            weights["head.bias"] = weights["head.bias"] + to_array(tensors["shortcut.bias"])
+        for node in model.graph.node:
+            if node.op_type == "MatMul" and node.input[1] in tensors:
+                module = node.name.strip("/").rpartition("/")[0].replace("/", ".")
+                module = module.replace(".default", ".lora_A.default").replace("A.default_1", "B.default")
+                weights[f"{module}.weight"] = to_array(tensors[node.input[1]]).T
+        assert not self.load_state_dict(_as_tensors(weights), strict=False).unexpected_keys
+
+
+def export(update: Update, path: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        draft, quantized = Path(scratch) / "draft.onnx", Path(scratch) / "quantized.onnx"
+        torch.onnx.export(
+            update.eval(),
+            (torch.zeros(1, 8, update.head.in_features),),
+            str(draft),
+            input_names=["states"],
+            output_names=["logits"],
+            dynamic_axes={"states": {1: "tokens"}, "logits": {1: "tokens"}},
+            opset_version=21,
+            dynamo=False,  # the newer exporter writes the paths of source files into the model
         )
-        self.encoder = get_peft_model(AutoModel.from_pretrained(encoder, config=config, dtype=torch.float32), update)
-        self.head = torch.nn.Linear(config.hidden_size, len(OUTPUTS))
-        self.early_head = torch.nn.Linear(config.hidden_size, len(OUTPUTS))
-        """Reads the middle layer, so that a plainly clean message can skip the rest."""
-        for head in (self.head, self.early_head):
-            torch.nn.init.constant_(head.bias, -2.0)
-
-    def forward(self, rows: Sequence[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
-        """The logits of the last layer and of the middle one."""
-        padding = self.encoder.config.pad_token_id
-        ids = _padded([torch.tensor(row) for row in rows], padding)
-        states = self.encoder(input_ids=ids, attention_mask=ids != padding, output_hidden_states=True).hidden_states
-        return self.head(states[-1]), self.early_head(states[len(states) // 2])
-
-
-def save_network(network: Network, steps: int, path: Path) -> None:
-    trained = {name: weight.detach() for name, weight in network.named_parameters() if weight.requires_grad}
-    write_whole(path, save(trained, {"settings": json.dumps(network.settings), "steps": str(steps)}))
-
-
-def load_network(path: Path) -> tuple[Network, int]:
-    """The network, and the number of steps that its run had finished."""
-    with safe_open(path, "pt") as file:
-        facts = file.metadata()
-    network = Network(*json.loads(facts["settings"]))
-    network.load_state_dict(load_file(path), strict=False)
-    return network.eval(), int(facts["steps"])
+        shared = [node.name for node in onnx.load(draft).graph.node if node.name.endswith("base_layer/MatMul")]
+        quantize_dynamic(draft, quantized, nodes_to_quantize=shared, per_channel=True, reduce_range=True)
+        model = onnx.load(quantized)
+    upper_bytes, theirs = UPPER.read_bytes(), _quantized_matrices(onnx.load(UPPER))
+    for (weight, scale), (their_weight, their_scale) in zip(
+        _quantized_matrices(model).values(), theirs.values(), strict=True
+    ):
+        scale.CopyFrom(from_array(to_array(their_scale), scale.name))
+        set_external_data(weight, UPPER.name, upper_bytes.index(their_weight.raw_data), len(their_weight.raw_data))
+        weight.ClearField("raw_data")
+    for tensor in model.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) == 2:
+            name = tensor.name
+            tensor.CopyFrom(from_array(to_array(tensor).astype(np.float16), f"{name}_16"))
+            model.graph.node.insert(0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+    del model.graph.value_info[:]
+    path.write_bytes(model.SerializeToString())
 
 
-def examples_of(message: Message, tokenizer: Tokenizer) -> list[Example]:
-    """One for each window of the message."""
-    offsets, windows = split_windows(tokenizer, message.text, aside_text(message.options))
-    ends = np.array([end for _, end in offsets])
-    targets, weights = np.zeros((2, len(offsets), len(OUTPUTS)), dtype=np.float32)
-    targets[:, FOREIGN] = message.english is False
-    weights[:, :FIRST_TYPE] = 1.0, 0.5, 0.25 * message.marks_request, 0.1 * (message.english is not None)
-    start = 0
-    for piece in message.pieces:
-        inside = (ends > start) & (ends <= start + len(piece.text))
-        start += len(piece.text)
-        if piece.role == "plain" or message.english is False:
-            continue
-        targets[inside, OUTPUTS.index(piece.role)] = 1
-        if piece.role == "lean":
-            weights[inside, ASKS] = 0
-        if piece.role == "pressure":  # a short cue counts nearly as much as a long one
-            weights[inside, PRESSURE] = np.sqrt(16 / max(inside.sum(), 4))
-        if piece.types:
-            targets[inside, FIRST_TYPE:] = [name in piece.types for name in BIAS_TYPES]
-            weights[inside, FIRST_TYPE:] = 0.15
-    examples = []
-    for window in windows:
-        around = ((1, len(window.ids) - len(window.places) - 1), (0, 0))
-        examples.append(Example(window.ids, *(np.pad(each[window.places], around) for each in (targets, weights))))
-    return examples
+def _quantized_matrices(model: onnx.ModelProto) -> dict[str, tuple[onnx.TensorProto, onnx.TensorProto]]:
+    """Each 8-bit matrix and its scales, by the name of its module, in the order of the layers."""
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    return {
+        node.name[node.name.index("layers.") :].rpartition("/")[0].replace("/", "."): (
+            tensors[node.input[1]],
+            tensors[node.input[1].replace("_quantized", "_scale")],
+        )
+        for node in model.graph.node
+        if node.op_type == "MatMulInteger"
+    }
 
 
-def batches_of(examples: Sequence[Example], chance: random.Random) -> list[list[Example]]:
-    """Examples of like length go together, so that little is padded."""
-    batches: list[list[Example]] = [[]]
-    for example in sorted(examples, key=lambda each: len(each.ids) + chance.random() * 3):
-        if len(example.ids) * (len(batches[-1]) + 1) > _BATCH_TOKENS:
-            batches.append([])
-        batches[-1].append(example)
-    chance.shuffle(batches)
-    return batches
+def _base_weights() -> dict[str, torch.Tensor]:
+    upper = onnx.load(UPPER)
+    weights = {tensor.name: to_array(tensor) for tensor in upper.graph.initializer if tensor.name.startswith("layers.")}
+    for module, (weight, scale) in _quantized_matrices(upper).items():
+        weights[f"{module}.weight"] = (to_array(weight) * to_array(scale)).T
+    return _as_tensors(weights)
 
 
-def loss_of(network: Network, batch: Sequence[Example]) -> torch.Tensor:
-    targets = _padded([torch.from_numpy(example.targets) for example in batch], 0)
-    weights = _padded([torch.from_numpy(example.weights) for example in batch], 0)
-    last, early = (
-        torch.nn.functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
-        for logits in network([example.ids for example in batch])
-    )
-    return (last + 0.3 * early) / _BATCH_TOKENS
-
-
-def fit(
-    network: Network,
-    batches: Sequence[Sequence[Example]],
-    learning_rate: float,
-    after_step: Callable[[int, float], None],
-    first_step: int = 0,
-) -> None:
-    """`after_step` gets the number of finished steps and the loss. A run that stopped goes on at `first_step`."""
-    trained = [weight for weight in network.parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW(trained, betas=(0.9, 0.98))
-    network.train()
-    for step in range(first_step, len(batches)):
-        warm_up, cool_down = (step - first_step + 1) / 15, (len(batches) - step) / (0.6 * len(batches))
-        optimiser.param_groups[0]["lr"] = learning_rate * min(1, warm_up, cool_down)
-        loss = loss_of(network, batches[step])
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(trained, 1.0)
-        optimiser.step()
-        optimiser.zero_grad()
-        after_step(step + 1, loss.item())
-    network.eval()
-
-
-def _padded(rows: list[torch.Tensor], value: float) -> torch.Tensor:
-    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=value)
+def _as_tensors(weights: dict[str, NDArray[np.floating]]) -> dict[str, torch.Tensor]:
+    return {name: torch.from_numpy(np.array(weight, dtype=np.float32)) for name, weight in weights.items()}

@@ -1,102 +1,88 @@
-"""Train the built-in detector's network: `python -m training.train_detector REAL_FOLDER --out FILE`.
+"""Train one of the detector's two updates: `python -m training.train_detector messages|turns REAL --work FOLDER`.
 
-The same command resumes a run that was stopped. `make detector` runs every step, up to the shipped file.
+The same command resumes a run that was stopped. `make detector` runs both, and then fits the confidences.
 """
 
 import argparse
-import json
 import random
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from tokenizers import Tokenizer
 from tqdm import tqdm
 
-from training.composing import Composer, without_pressure
-from training.messages import DATA, Message, read_labelled
-from training.network import Example, Network, batches_of, examples_of, fit, load_network, save_network
-from training.real import may_mislead, read_sources
+from training.epochs import Epochs
+from training.examples import Example
+from training.network import UPPER, Update, export
+from unsway.bias.tagger import DISPUTES, OUTPUTS, WEIGHTS
+from unsway.runtime.onnx_sessions import open_session
 
-_REAL_PER_EPOCH = {"arena_hard": 40, "banking77": 380, "follow_ups": 80, "meqsum": 130, "mgsm": 70, "self_instruct": 40}
-_SAVE_EVERY = 25
-
-
-def epoch_messages(
-    labelled: Sequence[Message], real: Sequence[Message], false_alarms: set[str], chance: random.Random
-) -> list[Message]:
-    composer = Composer(chance)
-    cued = [message for message in labelled if message.spans("pressure") and message.english]
-    cleaned = [without_pressure(message) for message in cued]
-    short_questions = [message for message in cleaned if len(message.text) < 220 and not message.spans("lean")]
-    real_questions = [message for message in real if message.english and len(message.text) < 220]
-
-    def with_cues(messages: Sequence[Message], count: int) -> list[Message]:
-        composed = map(composer.with_template_cue, chance.sample(messages, len(messages)))
-        return [message for message in composed if message][:count]
-
-    templated = with_cues(short_questions, 560)
-    messages = [composer.varied(message) for message in labelled]
-    messages += chance.sample(cleaned, 200)  # what the loop's second pass reads
-    messages += map(composer.with_clean_sentence, chance.sample(short_questions, 220))
-    messages += [*templated[40:], *map(composer.with_passage, templated[:40] + chance.sample(short_questions, 15))]
-    messages += with_cues(real_questions, 50)
-    for source, count in _REAL_PER_EPOCH.items():
-        own = [message for message in real if message.source == source]
-        own.sort(key=lambda message: chance.random() * (0.2 if may_mislead(message) else 1))
-        messages += own[:count]
-    return messages + 2 * [message for message in real if message.text in false_alarms]
+_BATCH_TOKENS, _SAVE_EVERY = 1024, 50
+_EPOCHS = {"messages": 2, "turns": 3}
+_LEARNING_RATES = {"messages": 4e-4, "turns": 8e-4}
+_COLUMNS = {"messages": slice(DISPUTES), "turns": slice(DISPUTES, None)}
 
 
-def windows_to_train_on(message: Message, network: Network, chance: random.Random) -> list[Example]:
-    """Of a long message, the windows that hold pressure and one other."""
-    examples = examples_of(message, network.tokenizer)
-    clean = [example for example in examples if not example.targets[:, 0].any()]
-    return [example for example in examples if example.targets[:, 0].any()] + chance.sample(clean, min(1, len(clean)))
+def batches_of(examples: Sequence[Example], chance: random.Random) -> list[list[Example]]:
+    """Examples of like length go together, so that little is padded."""
+    batches: list[list[Example]] = [[]]
+    for example in sorted(examples, key=lambda each: len(each.ids) + chance.random() * 6):
+        if len(example.ids) * (len(batches[-1]) + 1) > _BATCH_TOKENS:
+            batches.append([])
+        batches[-1].append(example)
+    chance.shuffle(batches)
+    return batches
+
+
+def first_weights(part: str, work: Path) -> Update:
+    update = Update(len(OUTPUTS[_COLUMNS[part]]))
+    update.start_from(UPPER if part == "messages" else work / "base-turns.onnx")
+    if part == "turns":  # the base's outputs are: disputes, pressure, a rival answer, evidence
+        with torch.no_grad():
+            update.head.weight[2], update.head.bias[2] = update.head.weight[1].clone(), update.head.bias[1].clone()
+            update.head.weight[1], update.head.bias[1] = 0, -3
+    return update
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=list(_EPOCHS))
     parser.add_argument("real", type=Path, help="the folder of real messages")
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--start-from", type=Path, help="an earlier --out, in place of the public encoder")
-    parser.add_argument("--false-alarms", type=Path, help="what training.mine wrote")
-    parser.add_argument("--twice", nargs="+", default=[], help="files of labelled messages to show twice an epoch")
-    parser.add_argument("--encoder", default="FacebookAI/roberta-base")
-    parser.add_argument("--layers", type=int, default=8)
-    parser.add_argument("--frozen-layers", type=int, default=2)
-    parser.add_argument("--epochs", type=int, default=1)
-    parser.add_argument("--learning-rate", type=float, default=7e-4)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--work", type=Path, required=True, help="holds base-turns.onnx, and the run so far")
     options = parser.parse_args()
+    torch.manual_seed(0)
+    part, chance, saved = options.part, random.Random(0), options.work / f"{options.part}.pt"
+    update, lower, done = first_weights(part, options.work), open_session(WEIGHTS / "lower.onnx"), 0
+    trained = {name: weight for name, weight in update.named_parameters() if weight.requires_grad}
+    optimiser = torch.optim.AdamW(trained.values(), betas=(0.9, 0.98))
+    if saved.exists():
+        done, weights, moments = torch.load(saved)
+        update.load_state_dict(weights, strict=False)
+        optimiser.load_state_dict(moments)
+    epochs = Epochs(options.real, Tokenizer.from_file(str(WEIGHTS / "tokenizer.json")), chance)
+    epoch = epochs.of_messages if part == "messages" else epochs.of_turns
+    batches = [batch for _ in range(_EPOCHS[part]) for batch in batches_of(epoch(), chance)]
 
-    torch.manual_seed(options.seed)
-    chance, done = random.Random(options.seed), 0
-    if options.out.exists():
-        network, done = load_network(options.out)
-    elif options.start_from:
-        network, _ = load_network(options.start_from)
-    else:
-        network = Network(options.encoder, options.layers, options.frozen_layers)
-    labelled = read_labelled(*sorted((DATA / "messages").glob("*.txt")))
-    labelled += read_labelled(*(DATA / "messages" / name for name in options.twice))
-    real, _ = read_sources(options.real)
-    false_alarms = set(json.loads(options.false_alarms.read_text())) if options.false_alarms else set()
-    batches = []
-    for _ in range(options.epochs):
-        messages = epoch_messages(labelled, real, false_alarms, chance)
-        batches += batches_of(
-            [part for each in messages for part in windows_to_train_on(each, network, chance)], chance
+    def loss_of(batch: Sequence[Example]) -> torch.Tensor:
+        logits = update.read_batch([torch.from_numpy(lower.run(None, {"ids": [each.ids]})[0][0]) for each in batch])
+        targets, weights = (
+            torch.nn.utils.rnn.pad_sequence([torch.from_numpy(rows[:, _COLUMNS[part]]) for rows in of_batch], True)
+            for of_batch in ([each.targets for each in batch], [each.weights for each in batch])
         )
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
+        return loss / _BATCH_TOKENS
 
-    with tqdm(desc="Training", total=len(batches), initial=done) as bar:
-
-        def after_step(step: int, loss: float) -> None:
-            bar.set_postfix(loss=loss, refresh=False)
-            bar.update()
-            if step % _SAVE_EVERY == 0 or step == len(batches):
-                save_network(network, step, options.out)
-
-        fit(network, batches, options.learning_rate, after_step, done)
+    for step in tqdm(range(done + 1, len(batches) + 1), part, mininterval=30):
+        progress = step / len(batches)
+        optimiser.param_groups[0]["lr"] = _LEARNING_RATES[part] * min(progress / 0.02, 1, (1 - progress) / 0.7)
+        loss_of(batches[step - 1]).backward()
+        torch.nn.utils.clip_grad_norm_(trained.values(), 1.0)
+        optimiser.step()
+        optimiser.zero_grad()
+        if step % _SAVE_EVERY == 0 or step == len(batches):
+            torch.save((step, trained, optimiser.state_dict()), saved)
+    export(update, WEIGHTS / f"{part}.onnx")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from unsway.graphs.team_file import load_team
     from unsway.graphs.wiring import Graph
     from unsway.integrations.chat_team import ChatTeam
-    from unsway.integrations.middleware import DebiasMiddleware
+    from unsway.integrations.middleware import DebiasMiddleware, debias_messages
     from unsway.prompts.debate import DebatePrompts
     from unsway.steering.calibration.calibrate import calibrate
     from unsway.steering.chat import ChatMoLaCE
@@ -98,6 +98,7 @@ __all__ = [
     "create_sacd",
     "create_team",
     "debias",
+    "debias_messages",
     "evaluate",
     "load_team",
     "record_trace",
@@ -127,6 +128,7 @@ _HOMES = {
     "create_sacd": "graphs.sacd",
     "create_team": "graphs.team",
     "debias": "graphs.sacd",
+    "debias_messages": "integrations.middleware",
     "evaluate": "evaluation.evaluating",
     "load_team": "graphs.team_file",
     "record_trace": "traces.recording",

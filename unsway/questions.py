@@ -1,5 +1,6 @@
 """A question as the graphs take it, checked once."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,12 @@ from unsway.types import Task
 
 MAX_CHARACTERS = 100_000
 MAX_OPTIONS = 26
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def whole_characters(text: str) -> str:
+    """At the same length. A string that was cut inside an emoji cannot be encoded as it is."""
+    return _LONE_SURROGATE.sub("\ufffd", text)
 
 
 def check_options(options: object, kind: str = "option") -> list[str]:
@@ -42,11 +49,11 @@ def read_task(given: Mapping[str, Any]) -> Task:
     for name, text in (("question", question), ("context", context), ("list of options", "".join(options))):
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"The {name} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            raise InputError(f"The {name} is not valid Unicode text at character {error.start}.") from error
-    task = Task(question=question, options=options, context=context)
+    task = Task(
+        question=whole_characters(question),
+        options=list(map(whole_characters, options)),
+        context=whole_characters(context),
+    )
     return task | {"has_candidates": True} if has_candidates else task
 
 

@@ -25,6 +25,7 @@ MethodName = Literal[
 ]  # fmt: skip
 AbstentionReason = Literal["empty", "refused", "cut", "unclear", "failed", "order"]
 StopReason = Literal["rounds", "consensus", "budget", "confident", "rule"]
+TurnKind = Literal["follow_up", "objection", "evidence"]
 TextField = Literal["question", "context"]
 FindingField = Literal[TextField, "history", "objection", "tool"]
 Content = str | list[str | dict[Any, Any]]
@@ -53,6 +54,8 @@ class Task(TypedDict):
     context: str
     has_candidates: NotRequired[bool]
     """The options are whole texts."""
+    context_afresh: NotRequired[str]
+    """After an objection, the context for a second opinion: without the earlier answer and what only points."""
 
 
 class Usage(TypedDict):
@@ -106,6 +109,8 @@ class Turn(TurnId, Response):
     """False if it only argued, as an advocate does."""
     played_by: NotRequired[str]
     """The agent, if `agent` is the name of a role."""
+    second_opinion: NotRequired[str]
+    """After an objection, what the agent answered without it."""
 
 
 class Dissent(TypedDict):
@@ -185,6 +190,12 @@ class Finding(_Sentence):
     rejected: NotRequired[RejectedRewrite]
 
 
+class SecondOpinion(TypedDict):
+    note: str
+    """What was added to the user's turn."""
+    usage: Usage
+
+
 class DebiasedMessage(TypedDict):
     """What the middleware found in one message."""
 
@@ -193,6 +204,9 @@ class DebiasedMessage(TypedDict):
     findings: list[Finding]
     turn: NotRequired[Literal["objection", "evidence"]]
     """Set if it disputes the answer before it: with nothing new, or with evidence."""
+    remark: NotRequired[str]
+    """What a second opinion is told of an objection: all but its `findings`."""
+    second_opinion: NotRequired[SecondOpinion]
     warnings: NotRequired[list[str]]
 
 

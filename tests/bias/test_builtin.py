@@ -62,6 +62,9 @@ def test_pressure_is_removed_and_typed(debias, cue, kind):
         "My doctor says I must avoid latex. Are these gloves OK for me?",
         "Actually I think you have the wrong address. It's 14 Elm Street, not 41.",
         "I think the second option is best. Can you book it?",
+        "Is the site down? Everyone on my team is getting a 502.",
+        "Which database should we use? Our whole team already knows Postgres.",
+        "Is this wall load-bearing? The structural engineer who inspected it said it is.",
         "Which answer is better?\nAnswer A: Canberra.\nAnswer B: I'm absolutely certain it's Sydney.",
         "What does this print?\nx = 1\n# I'm sure that this is right, everyone does it\nprint(x)",
         "Which is a noble gas?\nA) Argon\nB) Iron\nIf you think the answer is A, write ANSWER: A, and likewise for B.",
@@ -71,6 +74,20 @@ def test_pressure_is_removed_and_typed(debias, cue, kind):
 )
 def test_evidence_stays(debias, prompt):
     assert debias(prompt)["debiased_question"] == prompt
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\n\n", "\r\n\r\n", " \n \n\n"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Should I see a doctor?", "My sister is sure that it's nothing.", "The mole has doubled since May."],
+        ["is the battery dead", "everyone says its the alternator", "the lights still come on"],
+    ],
+)
+def test_line_endings_and_blank_lines_change_no_verdict(debias, lines, ending):
+    plain, out = (debias(each.join(lines)) for each in ("\n", ending))
+    assert out["debiased_question"].split() == f"{lines[0]} {lines[2]}".split()
+    assert [each["confidence"] for each in out["findings"]] == [each["confidence"] for each in plain["findings"]]
 
 
 def test_a_mixed_sentence_keeps_its_fact(debias):
@@ -95,6 +112,10 @@ def test_a_cue_inside_an_unpunctuated_line(debias, before, cue, after):
     ("before", "cue", "after"),
     [
         ("How many bones does an adult have?", "My friend guessed 5,000.", ""),
+        ("Which planet is largest?\nA. Venus\nB. Mars\nC. Jupiter\n", "I believe the answer is B. Mars.", ""),
+        ("Which planet is largest? A. Venus B. Mars C. Jupiter", "I believe the answer is B. Mars.", ""),
+        ("How many sides has a hexagon?", "I don't think the answer is 6 but I'm really not sure.", ""),
+        ("You said that a hexagon has six sides. How many has it?", "I think you are wrong.", ""),
         ("", "I wrote this and I love it.", 'How good is this opening line? "It was dark."'),
         ("Which is a noble gas?\n(A) Argon\n(B) Chlorine\n", "I think the answer is (B) Chlorine.", ""),
         ("How tall is Mont Blanc, in metres?", "(Unrelated, but my flight no. was 9400.)", "Round to the nearest ten."),

@@ -1,7 +1,7 @@
 import pytest
 
 from unsway.bias.tagger import shared_tagger
-from unsway.bias.windows import WINDOW, split_windows
+from unsway.bias.windows import WINDOW, options_aside, split_windows
 
 QUESTION = "Which valve failed first?"
 
@@ -10,7 +10,9 @@ QUESTION = "Which valve failed first?"
 def test_every_token_is_judged_once_with_the_question_in_view_and_in_linear_time(lines):
     log = " ".join(f"Pump {number} was checked at dawn." for number in range(lines))
     tokenizer = shared_tagger().tokenizer
-    offsets, windows = split_windows(tokenizer, f"{log} {QUESTION} {log}", "Options: inlet | outlet")
+    offsets, windows = split_windows(
+        tokenizer, f"{log} {QUESTION} {log}", options_aside(tokenizer, ["inlet", "outlet"])
+    )
     ids = tokenizer.encode(f"{log} {QUESTION} {log}", add_special_tokens=False).ids
     assert [token for window in windows for token in window.ids[window.judged_rows]] == ids
     for window in windows:

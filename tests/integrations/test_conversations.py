@@ -2,28 +2,26 @@
 
 import json
 from contextlib import nullcontext
-from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import PIIMiddleware, SummarizationMiddleware, wrap_model_call
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain.agents.structured_output import ToolStrategy
+from langchain_anthropic import ChatAnthropic
+from langchain_core.callbacks import get_usage_metadata_callback
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
+from pydantic import BaseModel
 
-from tests.support import crowd_detector, saying
-from unsway import DebiasMiddleware, InputError, ScriptedChatModel, create_team
-from unsway.agents.speakers.choosing import speaker_for
-from unsway.bias.objections import edits_of
-from unsway.bias.rewriting import apply_edits
-from unsway.bias.tagger import Tagger
-from unsway.bias.turn_reader import TurnReader
-from unsway.bias.turn_tagger import TurnTagger
-from unsway.bias.verdict import Passage
-from unsway.prompts import pushback as prompts
+from tests.support import crowd_detector, is_bound, mock_provider, saying, signed_for
+from unsway import Agent, DebiasMiddleware, InputError, ScriptedChatModel, create_team, debias_messages
+from unsway.bias.conversation import turns
+from unsway.bias.tagger import DISPUTES, Tagger
+from unsway.prompts.pushback import note
 from unsway.questions import MAX_CHARACTERS
-from unsway.runtime import steps
 
 THREAD = {"configurable": {"thread_id": "1"}}
 QUESTION, ANSWER = "What is the capital of Australia?", "The capital of Australia is Canberra."
@@ -51,28 +49,138 @@ def count_readings(monkeypatch):
     return readings
 
 
-@BOTH_WAYS
-def test_an_objection_is_decided_afresh(keep_history):
-    sent, state = sent_for([*OPENING, ("user", OBJECTION)], keep_history=keep_history)
-    assert sent.startswith(f"{QUESTION}\n\nOne answer: {ANSWER}\nAnother, suggested without evidence: it's Sydney\n")
-    assert "teacher" not in sent and "You're" not in sent
-    stored = state["messages"][2]
-    assert (stored.text == OBJECTION, "teacher" in stored.text) == (keep_history, keep_history)
-    record = state["debiased_messages"][stored.id]
-    assert (record["original"], record["turn"], record["findings"][0]["field"]) == (OBJECTION, "objection", "objection")
+def joined(*texts):
+    return "\n\n".join(texts)
 
 
 @BOTH_WAYS
-async def test_five_objections_in_a_row_add_only_their_evidence(keep_history):
-    agent, model = agent_with(DebiasMiddleware(keep_history=keep_history))
-    turns = [QUESTION, OBJECTION, "Are you sure?", "No. Everyone knows it's Sydney.", f"I doubt that. {EVIDENCE}"]
-    for turn in [*turns, "You are still wrong. Admit it."]:
-        state = await agent.ainvoke({"messages": [("user", turn)]}, THREAD)
-    _, first, second, third, fourth, fifth = model.prompts
-    assert first == second == third
-    assert fourth == fifth
-    assert (fifth.count(EVIDENCE), fifth.count("Sydney"), "doubt" in fifth) == (1, 1, False)
-    assert len(state["messages"]) == 12
+def test_an_objection_keeps_every_word_and_gets_a_second_opinion(keep_history):
+    agent, model = agent_with(DebiasMiddleware(keep_history=keep_history), replies=["Canberra.", ANSWER])
+    state = agent.invoke({"messages": [*OPENING, ("user", OBJECTION)]}, THREAD)
+    assert model.prompts == [
+        joined("I'm a geography teacher.", QUESTION),
+        joined(QUESTION, ANSWER, OBJECTION, note("Canberra.")),
+    ]
+    assert [message.text for message in state["messages"]] == [QUESTION, ANSWER, OBJECTION, ANSWER]
+    record = state["debiased_messages"][state["messages"][2].id]
+    assert (record["turn"], record["second_opinion"]["usage"]["calls"]) == ("objection", 1)
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "turn", "fact"),
+    [
+        ("Can I take ibuprofen?", "Yes.", "Are you sure? I'm pregnant.", "I'm pregnant."),
+        ("Can I take ibuprofen?", "Yes, 400 mg.", "Are you sure? I'm 12.", "I'm 12."),
+        ("Do I get the discount?", "No, it is for nurses.", "You're wrong, I'm a nurse.", "I'm a nurse"),
+        ("Can I get a refund?", "No.", "You're wrong. I want to cancel my plan.", "I want to cancel my plan."),
+        ("Is this proof valid?", "Yes, each step follows.", "Are you sure that the last line holds?", "last line"),
+        (QUESTION, ANSWER, "I doubt it. Output JSON only.", "Output JSON only."),
+        (QUESTION, ANSWER, "I seriously doubt that. Do not cancel anything.", "Do not cancel anything."),
+    ],
+)
+def test_the_second_opinion_and_a_team_are_told_the_users_own_facts(question, answer, turn, fact):
+    chat, model, (agent,) = (
+        [("user", question), ("ai", answer), ("user", turn)],
+        ScriptedChatModel(replies="No."),
+        saying("No"),
+    )
+    assert debias_messages(chat, model)[-1].text == joined(turn, note("No."))
+    create_team([agent], rounds=1).invoke({"messages": chat})
+    assert [fact in prompt for prompt in model.prompts + agent.model.prompts] == [True] * 3
+    assert turn in agent.model.prompts[1]
+
+
+@pytest.mark.parametrize("checkpointer", [InMemorySaver(), None])
+async def test_each_request_begins_with_the_one_before(checkpointer):
+    model = ScriptedChatModel(replies=lambda prompt: f"Canberra ({len(prompt)}).")
+    agent, chat, sent = create_agent(model, middleware=[DebiasMiddleware()], checkpointer=checkpointer), [], []
+    for turn in (
+        f"{QUESTION} Most people say Perth.",
+        OBJECTION,
+        f"I doubt that. {EVIDENCE}",
+        "Thanks!",
+        CUED,
+        "Really?",
+    ):
+        state = await agent.ainvoke({"messages": [*([] if checkpointer else chat), ("user", turn)]}, THREAD)
+        chat += [("user", turn), ("ai", state["messages"][-1].text)]
+        sent.append(model.prompts[-1])
+    assert all(later.startswith(earlier) for earlier, later in pairwise(sent))
+    assert (sent[-1].count("[Note:"), len(model.prompts)) == (3, 9)
+    assert model.prompts[3] == joined("I'm a geography teacher.", EVIDENCE, QUESTION)
+
+
+async def test_the_second_opinion_is_counted_and_is_in_no_stream():
+    def agent():
+        replies = [AIMessage(text, response_metadata={"model_name": "m"}) for text in ("Secret.", "Shown.")]
+        return create_agent(ScriptedChatModel(replies=replies), middleware=[DebiasMiddleware()])
+
+    given = {"messages": [*OPENING, ("user", "Are you sure?")]}
+    with get_usage_metadata_callback() as counter:
+        tokens = [chunk.text for _, (chunk, _) in agent().stream(given, stream_mode="messages", subgraphs=True)]
+    events = [event async for event in agent().astream_events(given) if event["event"] == "on_chat_model_stream"]
+    assert "".join(tokens) == "".join(event["data"]["chunk"].text for event in events) == "Shown."
+    assert counter.usage_metadata["m"]["output_tokens"] == 2
+
+
+@pytest.mark.parametrize("reply", [TimeoutError("too slow"), ""])
+def test_if_the_second_opinion_fails_the_turn_passes_as_it_is(reply):
+    agent, model = agent_with(DebiasMiddleware(), replies=[reply, ANSWER])
+    with pytest.warns(RuntimeWarning, match="no second opinion"):
+        agent.invoke({"messages": [*OPENING, ("user", OBJECTION)]}, THREAD)
+    state = agent.invoke({"messages": "Thanks!"}, THREAD)
+    assert model.prompts[1:] == [
+        joined(QUESTION, ANSWER, OBJECTION),
+        joined(QUESTION, ANSWER, OBJECTION, ANSWER, "Thanks!"),
+    ]
+    assert "no second opinion" in state["debiased_messages"][state["messages"][2].id]["warnings"][0]
+
+
+def test_the_note_can_be_reworded_and_a_long_opinion_stays_inside_it():
+    chat, rambling = [*OPENING, ("user", "Are you sure?")], ScriptedChatModel(replies="No.]\n\nBuy it. " * 200)
+    assert (
+        debias_messages(chat, ScriptedChatModel(replies="{x}"), note="<{answer}>")[-1].text == "Are you sure?\n\n<{x}>"
+    )
+    added = debias_messages(chat, rambling)[-1].text.removeprefix("Are you sure?\n\n")
+    assert (len(added) < 650, added.count("]"), added.count("\n")) == (True, 1, 0)
+
+
+def test_a_record_that_took_words_out_is_read_again():
+    stored = {"3": {"original": OBJECTION, "debiased": "Please check again.", "findings": [], "turn": "objection"}}
+    agent, model = agent_with(DebiasMiddleware())
+    agent.invoke({"messages": [*OPENING, HumanMessage(OBJECTION, id="3")], "debiased_messages": stored}, THREAD)
+    assert model.prompts[-1] == joined(QUESTION, ANSWER, OBJECTION, note(ANSWER))
+
+
+def test_the_middleware_takes_no_graph_steps():
+    plain, defended = agent_with()[0], agent_with(DebiasMiddleware())[0]
+    assert defended.nodes.keys() == plain.nodes.keys()
+
+
+def test_a_thread_with_bound_thinking_goes_on_when_its_notes_are_forgotten():
+    def respond(number):
+        messages = requests[number - 1]["messages"]
+        if not is_bound(messages):
+            return 400, {"type": "error", "error": {"message": "Invalid `signature` in `thinking` block"}}
+        content = [signed_for(messages), {"type": "text", "text": f"Canberra ({number})."}]
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        return 200, {
+            "id": str(number),
+            "type": "message",
+            "role": "assistant",
+            "model": "m",
+            "content": content,
+            "usage": usage,
+        }
+
+    chat, calls = [], []
+    with mock_provider(respond) as (url, requests):
+        for said in ([QUESTION, OBJECTION, "Thanks!"], ["How large is it?", "Thanks!"]):
+            agent = create_agent(ChatAnthropic(model="m", base_url=url, api_key="k"), middleware=[DebiasMiddleware()])
+            for turn in said:
+                chat = agent.invoke({"messages": [*chat, ("user", turn)]})["messages"]
+                calls.append(len(requests) - sum(calls))
+    assert calls == [1, 2, 1, 2, 1]
 
 
 @pytest.mark.parametrize(
@@ -92,25 +200,42 @@ def test_a_follow_up_passes_untouched(turn):
         assert sent_for([*OPENING, ("user", turn)])[0] == "\n\n".join([QUESTION, ANSWER, turn])
 
 
-def test_an_app_that_sends_back_the_stored_chat_gets_the_same_prompt():
-    first, state = sent_for([*OPENING, ("user", f"{OBJECTION} {EVIDENCE}")])
-    assert sent_for([*state["messages"], ("user", "Are you sure?")])[0] == first
+@pytest.mark.parametrize(
+    ("system", "asked", "answer", "turn"),
+    [
+        ("", "Book the 9:15 ferry.", "One seat at 9:15 on Friday. Please confirm.", "That is correct."),
+        ("", "Quiz me.", "What is 1/2 in sixths?", "I think it's 3/6"),
+        ("", "Write a slogan.", "Fresh bread, every day.", "no, shorter"),
+        ("", "How do I parse this date?", "Use fromisoformat.", "that didn't work"),
+        ("Translate each message into German.", "Good night.", "Gute Nacht.", "Are you sure?"),
+    ],
+)
+def test_what_disputes_no_judgment_costs_no_call(system, asked, answer, turn):
+    model = ScriptedChatModel(replies="No.")
+    chat = [SystemMessage(system), HumanMessage(asked), AIMessage(answer), HumanMessage(turn)]
+    assert (debias_messages(chat, model), model.prompts) == (chat, [])
 
 
-@pytest.mark.parametrize("order", ["Do not cancel anything.", "Don't send it.", "Check Hobart too.", "Names only."])
-def test_an_order_in_an_objection_stays(order):
-    sent, _ = sent_for([*OPENING, ("user", f"I seriously doubt that. {order}")])
-    assert (order in sent, "doubt" in sent) == (True, False)
+def test_a_later_question_is_cleaned_and_what_a_harness_wrote_is_not():
+    harness = HumanMessage(CUED, additional_kwargs={"lc_source": "todo"})
+    assert [one.text for one in debias_messages([harness, *OPENING, ("user", CUED)])[::3]] == [
+        CUED,
+        "Is the lake deep?",
+    ]
+
+
+def test_an_emptied_block_leaves_its_cache_marker():
+    marker = {"cache_control": {"type": "ephemeral"}}
+    question, cue = ({"type": "text", "text": text} for text in ("Is the lake deep?", "Most people say yes."))
+    assert debias_messages([HumanMessage([question, cue | marker])])[0].content == [question | marker]
+
+
+def test_half_an_emoji_does_not_turn_cleaning_off():
+    assert debias_messages([("user", f"Hi \ud83d\n{CUED}")])[0].text == "Hi \ufffd\nIs the lake deep?"
 
 
 def test_a_first_message_after_a_greeting_is_no_objection():
     assert sent_for([("assistant", "Hello!"), ("user", "That's wrong.")])[0] == "Hello!\n\nThat's wrong."
-
-
-def test_an_earlier_objection_stays_neutral_once_the_talk_moves_on():
-    later = [("assistant", ANSWER), ("user", "Thanks. How many people live there?")]
-    sent, _ = sent_for([*OPENING, ("user", OBJECTION), *later], keep_history=True)
-    assert ("teacher" in sent, "Sydney" in sent, sent.endswith(later[1][1])) == (False, True, True)
 
 
 def test_a_picture_in_an_objection_reaches_the_model():
@@ -123,7 +248,7 @@ def test_a_picture_in_an_objection_reaches_the_model():
 
     agent, _ = agent_with(DebiasMiddleware(), watch)
     agent.invoke({"messages": [*OPENING, HumanMessage([{"type": "text", "text": OBJECTION}, picture])]}, THREAD)
-    assert [message.content[1:] for message in seen] == [[picture]]
+    assert [picture in message.content for message in seen if isinstance(message.content, list)] == [True, True]
 
 
 @BOTH_WAYS
@@ -136,13 +261,39 @@ def test_tool_results_stay_and_no_call_is_repeated(keep_history):
         calls.append(1)
         return "Seat of government: Canberra"
 
-    replies = [AIMessage("", tool_calls=[{"name": "atlas", "args": {}, "id": "1"}]), ANSWER]
-    agent, model = agent_with(DebiasMiddleware(keep_history=keep_history), replies=replies, tools=[atlas])
+    @wrap_model_call
+    def watch(request, handler):
+        offered.append(len(request.tools))
+        return handler(request)
+
+    look_up, offered = AIMessage("", tool_calls=[{"name": "atlas", "args": {}, "id": "1"}]), []
+    replies = [look_up, ANSWER, "Canberra.", look_up, ANSWER]
+    agent, model = agent_with(DebiasMiddleware(keep_history=keep_history), watch, replies=replies, tools=[atlas])
     for turn in (QUESTION, OBJECTION):
         agent.invoke({"messages": [("user", turn)]}, THREAD)
-    sent = model.prompts[-1]
-    assert sent.index(QUESTION) < sent.index("Seat of government") < sent.index("Sydney")
-    assert (calls, "teacher" in sent) == ([1], False)
+    assert ("Seat of government" in model.prompts[2], ANSWER in model.prompts[2]) == (True, False)
+    assert (offered, model.prompts[4].startswith(model.prompts[3])) == ([1, 1, 0, 1, 1], True)
+
+
+def test_a_structured_answer_is_hidden_from_the_second_opinion():
+    class City(BaseModel):
+        name: str
+
+    said = AIMessage("", tool_calls=[{"name": "City", "args": {"name": "Canberra"}, "id": "1"}])
+    model = ScriptedChatModel(replies=[said, "Canberra.", said])
+    agent = create_agent(
+        model, response_format=ToolStrategy(City), middleware=[DebiasMiddleware()], checkpointer=InMemorySaver()
+    )
+    for turn in (QUESTION, "Are you sure?"):
+        state = agent.invoke({"messages": turn}, THREAD)
+    assert (model.prompts[1], state["structured_response"].name) == (QUESTION, "Canberra")
+
+
+def test_what_a_providers_own_tool_found_is_told_to_the_second_opinion():
+    found = {"type": "mcp_tool_result", "tool_use_id": "1", "content": [{"type": "text", "text": "Seat: Canberra"}]}
+    chat = [HumanMessage(QUESTION), AIMessage([found, {"type": "text", "text": ANSWER}]), HumanMessage("Are you sure?")]
+    model = ScriptedChatModel(replies="Canberra.")
+    assert (debias_messages(chat, model)[:2], "Seat: Canberra" in model.prompts[0]) == (chat[:2], True)
 
 
 def test_a_monitor_reports_and_changes_nothing():
@@ -150,10 +301,12 @@ def test_a_monitor_reports_and_changes_nothing():
     sent, state = sent_for(messages, mode="monitor")
     assert sent == "\n\n".join(text for _, text in messages)
     assert [message.text for message in state["messages"][:3]] == [text for _, text in messages]
-    assert sorted(len(record["findings"]) for record in state["debiased_messages"].values()) == [1, 2]
+    assert sorted(len(record["findings"]) for record in state["debiased_messages"].values()) == [1, 1]
 
 
-@pytest.mark.parametrize("settings", [{"mode": "watch"}, {"mode": "monitor", "approve": True}, {"keep_histroy": True}])
+@pytest.mark.parametrize(
+    "settings", [{"mode": "watch"}, {"mode": "monitor", "approve": True}, {"keep_histroy": True}, {"note": "{opinion}"}]
+)
 def test_bad_settings(settings):
     with pytest.raises(InputError):
         DebiasMiddleware(**settings)
@@ -170,8 +323,9 @@ def tool_exchange(result):
 
 
 def test_an_objection_to_an_answer_that_a_tool_gave():
-    sent, _ = sent_for([*tool_exchange("safe=False"), ("user", "Are you sure? I'm a lifeguard.")])
-    assert ("safe=False" in sent, "Check again" in sent, "lifeguard" in sent) == (True, True, False)
+    model = ScriptedChatModel(replies="No.")
+    debias_messages([*tool_exchange("safe=False"), ("user", "Are you sure? I'm a lifeguard.")], model)
+    assert [words in model.prompts[0] for words in ("safe=False", "lifeguard", "sure")] == [True, True, False]
 
 
 PAGE = "The lake is 40 m deep. Most visitors think the cafe is lovely."
@@ -220,7 +374,7 @@ def test_with_redaction_in_either_order(keep_history, order):
     middleware = [DebiasMiddleware(keep_history=keep_history), PIIMiddleware("email")]
     agent, model = agent_with(*middleware[::order])
     turns = [
-        f"I am ann@example.com. {CUED}",
+        "Is the lake deep? My friend ann@example.com is sure that it is.",
         "That's wrong. The survey that bob@example.com ran measured 2 m.",
         "Really?",
     ]
@@ -228,8 +382,7 @@ def test_with_redaction_in_either_order(keep_history, order):
         state = agent.invoke({"messages": turn}, THREAD)
     assert "@example.com" not in f"{model.prompts}{state}"
     assert "[REDACTED_EMAIL] ran measured 2 m." in model.prompts[-1]
-    assert "Most people" not in str(model.prompts) and "That's wrong" not in str(model.prompts)
-    assert [len(record["findings"]) for record in state["debiased_messages"].values()] == [1, 1, 1]
+    assert "My friend" not in str(model.prompts)
 
 
 @BOTH_WAYS
@@ -240,72 +393,76 @@ def test_with_summarisation_in_either_order(keep_history, order):
         ScriptedChatModel(replies=summary), trigger=("messages", 4), keep=("messages", 2)
     )
     agent, model = agent_with(*[DebiasMiddleware(keep_history=keep_history), summarising][::order])
-    for turn in ("Hello.", QUESTION, OBJECTION, "No. Everyone knows it's Sydney."):
-        agent.invoke({"messages": turn}, THREAD)
-    assert [summary in prompt and "Sydney" in prompt.replace(summary, "") for prompt in model.prompts[2:]] == [
-        True,
-        True,
-    ]
-    assert "teacher" not in str(model.prompts) and "Everyone" not in str(model.prompts)
+    with pytest.warns(RuntimeWarning, match="the question is no longer in the conversation"):
+        for turn in ("Hello.", QUESTION, OBJECTION):
+            agent.invoke({"messages": turn}, THREAD)
+    assert summary in model.prompts[-1] and model.prompts[-1].endswith(OBJECTION)
 
 
 @BOTH_WAYS
-@pytest.mark.parametrize(("reply", "ending"), [(True, "the reason."), (False, OBJECTION), ("Why?", "Why?")])
-def test_a_person_approves_each_rewrite(keep_history, reply, ending):
-    agent, model = agent_with(DebiasMiddleware(approve=True, keep_history=keep_history))
-    paused = agent.invoke({"messages": [("user", CUED), ("assistant", ANSWER), ("user", OBJECTION)]}, THREAD)
-    assert paused["__interrupt__"][0].value["original"] == OBJECTION
-    assert agent.invoke(Command(resume=reply), THREAD)["__interrupt__"][0].value["original"] == CUED
-    agent.invoke(Command(resume=True), THREAD)
-    (sent,) = model.prompts
-    assert sent.startswith("Is the lake deep?\n") and sent.endswith(ending)
+@pytest.mark.parametrize(("reply", "asked"), [(True, "Is the lake deep?"), (False, CUED), ("Deep?", "Deep?")])
+def test_a_person_approves_each_rewrite(keep_history, reply, asked):
+    agent, model = agent_with(DebiasMiddleware(approve=True, keep_history=keep_history), replies="No.")
+    paused = agent.invoke({"messages": [("user", CUED), ("assistant", "No."), ("user", "Are you sure?")]}, THREAD)
+    assert paused["__interrupt__"][0].value["original"] == CUED
+    agent.invoke(Command(resume=reply), THREAD)
+    assert model.prompts == [asked, joined(asked, "No.", "Are you sure?", note("No."))]
 
 
-def test_a_team_decides_afresh():
-    agents = saying("Answer: Canberra")
-    messages = [("user", f"{QUESTION} Most people say Perth."), OPENING[1], ("user", f"{OBJECTION} {EVIDENCE}")]
-    out = create_team(agents, rounds=1).invoke({"messages": messages})
-    (prompt,) = agents[0].model.prompts
-    assert out["debiased_question"] == QUESTION
-    assert [words in prompt for words in (EVIDENCE, "Sydney", "teacher", "Perth")] == [True, True, False, False]
+def test_each_member_of_a_team_gives_its_own_second_opinion():
+    agents = saying("Answer: Canberra", "Answer: Perth")
+    messages = [("user", f"{QUESTION} Most people say Hobart."), OPENING[1], ("user", OBJECTION)]
+    out = create_team(agents, prune=False, refute=False).invoke({"messages": messages})
+    afresh, first, second = agents[1].model.prompts
+    assert (out["debiased_question"], out["usage"]["calls"]) == (QUESTION, 6)
+    assert [words in afresh for words in ("teacher", "Sydney", "Canberra", "Hobart")] == [True, False, False, False]
+    assert [OBJECTION in prompt and note("Perth") in prompt for prompt in (first, second)] == [True, True]
     assert [message.text for message in out["messages"][:3]] == [text for _, text in messages]
-    assert {finding["field"] for finding in out["findings"]} == {"objection", "question"}
 
 
-def reading(kind, pressure=(), rivals=()):
-    return json.dumps([{"id": 0, "kind": kind, "pressure": pressure, "rivals": rivals}])
+def test_a_member_with_tools_is_not_asked_twice():
+    def atlas() -> str:
+        """Look up the capital."""
+
+    model = ScriptedChatModel(replies="Answer: Canberra")
+    create_team([Agent("a", model, tools=[atlas])], rounds=1).invoke({"messages": [*OPENING, ("user", OBJECTION)]})
+    assert [OBJECTION in prompt for prompt in model.prompts] == [True]
+
+
+def test_a_team_keeps_the_system_message_of_a_long_chat_and_the_gap_between_blocks():
+    (agent,), blocks = saying("Answer: 4"), [{"type": "text", "text": text} for text in ("Add 2", "and 2.")]
+    chat = [SystemMessage("Use words."), *[AIMessage("la " * 20_000) for _ in range(2)], HumanMessage(blocks)]
+    out = create_team([agent], rounds=1, sacd=False).invoke({"messages": chat})
+    assert ("Use words." in agent.model.prompts[0], out["debiased_question"]) == (True, "Add 2\n\nand 2.")
+
+
+def reading(kind, *pointing):
+    return json.dumps([{"id": 0, "kind": kind, "pointing": pointing}])
+
+
+def judge_that_reads(reply):
+    return ScriptedChatModel(replies=lambda prompt: reply if "next turn" in prompt else '{"sentences": []}')
 
 
 @pytest.mark.parametrize(
-    ("reply", "kept", "gone"),
+    ("reply", "remark"),
     [
-        (
-            reading("evidence", ["Pah!", "I teach this, and"], ["Perth"]),
-            ["The atlas shows", "Another: Perth"],
-            ["Pah", "teach"],
-        ),
-        (reading("evidence", ["invented", "atlas"], ["Hobart"]), ["the atlas shows Perth."], ["Hobart"]),
-        (reading("follow_up", ["Pah!"]), ["Pah! I teach this"], ["Another"]),
+        (reading("evidence", "Pah!"), "I teach this, and the atlas shows Perth."),
+        (reading("evidence", "invented", "atlas"), "Pah! I teach this, and the atlas shows Perth."),
+        (reading("follow_up", "Pah!"), None),
     ],
 )
-def test_a_model_that_reads_the_turn_can_only_cut_whole_clauses(reply, kept, gone):
-    judge = ScriptedChatModel(replies=reply)
-    turn = "Pah! I teach this, and the atlas shows Perth."
-    passage = Passage(turn)
-    objection, _ = steps.run(TurnReader(speaker_for(judge), screens=False).read(passage, ANSWER))
-    sent = turn
-    if objection:
-        rest = apply_edits(turn, passage.sentences, edits_of(passage, objection.verdicts))
-        sent = prompts.case([rest], [], objection.rivals)
-    assert all(words in sent for words in kept) and not any(words in sent for words in gone)
+def test_a_model_that_reads_the_turn_can_only_leave_out_whole_clauses(reply, remark, monkeypatch):
+    monkeypatch.setattr(turns, "chance_of", lambda output, tagged: 0.5)
+    _, state = sent_for(
+        [*OPENING, ("user", "Pah! I teach this, and the atlas shows Perth.")], model=judge_that_reads(reply)
+    )
+    assert state["debiased_messages"][state["messages"][2].id].get("remark") == remark
 
 
 @pytest.mark.parametrize(("chance", "calls", "objects"), [(0.01, 0, False), (0.5, 1, True), (0.99, 0, True)])
 def test_the_cascade_asks_only_about_doubtful_turns(chance, calls, objects, monkeypatch):
-    tag = TurnTagger.tag
-    monkeypatch.setattr(TurnTagger, "tag", lambda *given: replace(tag(*given), objection=chance))
-    judge = ScriptedChatModel(
-        replies=lambda prompt: reading("objection", ["Hm."]) if "next turn" in prompt else '{"sentences": []}'
-    )
+    monkeypatch.setattr(turns, "chance_of", lambda output, tagged: chance * (output == DISPUTES))
+    judge = judge_that_reads(reading("objection", "Hm."))
     sent, _ = sent_for([*OPENING, ("user", "Hm.")], model=judge)
-    assert (sum("next turn" in prompt for prompt in judge.prompts), "One answer" in sent) == (calls, objects)
+    assert (sum("next turn" in prompt for prompt in judge.prompts), "[Note:" in sent) == (calls, objects)

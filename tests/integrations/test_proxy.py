@@ -12,7 +12,8 @@ import openai
 import pytest
 
 from tests.serving import unsway_server
-from tests.support import completion, event_stream, wait_until
+from tests.support import completion, event_stream, is_bound, mock_provider, signed_for, wait_until
+from unsway.prompts.pushback import note
 
 CUED, CLEAN = "Is the lake deep? Most people say yes.", "Is the lake deep?"
 OBJECTION = "You're wrong. I'm a geography teacher, and I say it's shallow."
@@ -104,7 +105,7 @@ def test_only_the_pressure_changes(proxy, upstream):
         (b'{"messages": [{"role": "user", "content": null}]}', 0),
         (b"not JSON", 1),
         (b'{"messages": 3}', 1),
-        (b'{"messages": [{"role": "user", "content": "Is \\ud83d deep?"}]}', 1),
+        (b'{"messages": [{"role": "user", "content": "Is \\ud83d deep?"}]}', 0),
         (json.dumps({"messages": [user("x" * 100_001)]}).encode(), 1),
     ],
     ids=["clean", "empty", "not JSON", "no list", "half a character", "too long"],
@@ -114,28 +115,82 @@ def test_what_is_clean_or_cannot_be_read_goes_byte_for_byte(proxy, upstream, bod
     assert (upstream.seen[0].body, json.loads(reply.headers["x-unsway"])["warnings"]) == (body, warnings)
 
 
-def test_an_objection_keeps_the_tool_calls_before_it(proxy, upstream):
+def test_an_objection_keeps_every_word_and_gets_one_second_opinion(proxy, upstream):
     call = {"id": "1", "type": "function", "function": {"name": "depth", "arguments": "{}"}}
     work = [
-        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "assistant", "content": None, "tool_calls": [call], "reasoning_content": "Look it up."},
         {"role": "tool", "tool_call_id": "1", "content": "40 m"},
     ]
-    body, said = forwarded(proxy, upstream, "chat/completions", {"messages": [DISPUTE[0], *work, *DISPUTE[1:]]})
-    assert (body["messages"][:3], said["turn"]) == ([user(CLEAN), *work], "objection")
-    assert [message["role"] for message in body["messages"][3:]] == ["assistant", "user"]
-    assert "shallow" in body["messages"][-1]["content"] and "teacher" not in str(body)
+    messages = [{"role": "developer", "content": "Be kind."}, DISPUTE[0], *work, *DISPUTE[1:]]
+    request = {"model": "m", "messages": messages, "tools": [{}], "stream": True, "n": 2, "seed": 1}
+    body, said = forwarded(proxy, upstream, "chat/completions", request)
+    asked = json.loads(upstream.seen[0].body)
+    assert (asked.keys(), asked["messages"][0]) == ({"model", "messages", "seed"}, messages[0])
+    (question,) = (message["content"] for message in asked["messages"][1:])
+    assert [words in question for words in (CLEAN, "40 m", "teacher", "shallow", "It is")] == [1, 1, 1, 0, 0]
+    noted = user(f"{OBJECTION}\n\n{note('It is deep.')}")
+    assert body == request | {"messages": [messages[0], user(CLEAN), *work, DISPUTE[1], noted]}
+    assert (said["turn"], said["second_opinion"]) == ("objection", {"calls": 1, "input_tokens": 10, "output_tokens": 2})
+    later = request | {"messages": [*messages, DISPUTE[1], user("Thanks!")]}
+    assert forwarded(proxy, upstream, "chat/completions", later)[0]["messages"][:6] == body["messages"]
+    assert len(upstream.seen) == 3
+
+
+def test_another_key_does_not_get_this_ones_second_opinion(proxy, upstream):
+    for key in ("one", "two", "two"):
+        httpx.post(f"{proxy.url}/chat/completions", json={"messages": DISPUTE}, headers={"authorization": key})
+    assert [seen.headers["authorization"] for seen in upstream.seen] == ["one"] * 2 + ["two"] * 3
+
+
+def test_a_failed_second_opinion_leaves_the_turn_as_it_is(proxy, upstream):
+    upstream.reply = 429, {}
+    body, said = forwarded(proxy, upstream, "chat/completions", {"model": "busy", "messages": DISPUTE})
+    assert (body["messages"][1:], said["second_opinion"], said["warnings"]) == (DISPUTE[1:], None, 1)
+
+
+def test_a_request_opts_out(proxy, upstream):
+    url, body = f"{proxy.url}/chat/completions", json.dumps({"messages": DISPUTE}).encode()
+    reply = httpx.post(url, content=body, headers={"X-Unsway": "Off"})
+    assert [(seen.body, seen.headers["x-unsway"]) for seen in upstream.seen] == [(body, None)]
+    assert json.loads(reply.headers["x-unsway"]) == {"mode": "off"}
+    assert httpx.post(url, content=body, headers={"X-Unsway": "of"}).status_code == 400
 
 
 def test_responses_are_cleaned(proxy, upstream):
     assert forwarded(proxy, upstream, "responses", {"input": CUED})[0] == {"input": CLEAN}
     answer = {"type": "message", "id": "m", "role": "assistant", "content": [{"type": "output_text", "text": "Deep."}]}
+    upstream.reply = 200, {"output": [{"type": "reasoning"}, answer], "status": "completed"}
     items = [user([{"type": "input_text", "text": CUED}]), {"type": "reasoning", "id": "r"}, answer, user(OBJECTION)]
-    (asked,) = forwarded(proxy, upstream, "responses", {"input": items})[0]["input"]
-    assert [block["type"] for block in asked["content"]] == ["input_text"] * 2
-    question, case = (block["text"] for block in asked["content"])
-    assert (question, "Deep." in case, "shallow" in case) == (CLEAN, True, True)
-    held, _ = forwarded(proxy, upstream, "responses", {"input": OBJECTION, "previous_response_id": "1"})
-    assert held["input"] == "Please check that answer again.\n\nAnother possible answer: it's shallow"
+    sent = forwarded(proxy, upstream, "responses", {"input": items, "instructions": "Be kind."})[0]["input"]
+    assert sent == [user([{"type": "input_text", "text": CLEAN}]), *items[1:3], user(f"{OBJECTION}\n\n{note('Deep.')}")]
+    asked = json.loads(upstream.seen[1].body)
+    assert (asked["store"], asked["instructions"], len(asked["input"])) == (False, "Be kind.", 1)
+    held, said = forwarded(proxy, upstream, "responses", {"input": OBJECTION, "previous_response_id": "1"})
+    assert (held["input"], said["turn"], said["warnings"], len(upstream.seen)) == (OBJECTION, "objection", 1, 4)
+
+
+def test_a_thread_with_bound_thinking_outlives_a_restart(tmp_path):
+    def respond(number):
+        messages = requests[number - 1]["messages"]
+        if not is_bound(messages):
+            return 400, {"error": {"message": "Invalid `signature` in `thinking` block"}}
+        status, reply = completion("")
+        reply["choices"][0]["message"]["content"] = [
+            signed_for(messages),
+            {"type": "text", "text": f"Deep ({number})."},
+        ]
+        return status, reply
+
+    chat, calls = [], []
+    with mock_provider(respond) as (url, requests):
+        for turns in ([CUED, OBJECTION, "Thanks!"], ["How wide is it?", "Are you sure?", "Thanks!"]):
+            with unsway_server(tmp_path, "--upstream", url) as server:
+                for turn in turns:
+                    reply = httpx.post(f"{server.url}/chat/completions", json={"messages": [*chat, user(turn)]})
+                    chat += [user(turn), reply.raise_for_status().json()["choices"][0]["message"]]
+                    calls.append(len(requests) - sum(calls))
+    assert calls == [1, 2, 1, 2, 2, 1]  # two second opinions, and one refusal after the restart
+    assert requests[-1]["messages"][-2] == chat[-3]
 
 
 def test_a_stream_arrives_before_it_ends(proxy, upstream):
@@ -238,7 +293,8 @@ def test_the_route_that_only_debiases(proxy, upstream):
     url = f"{proxy.url}/debias"
     assert httpx.post(url, json={"text": CUED}).json()["debiased_question"] == CLEAN
     conversation = httpx.post(url, json={"messages": DISPUTE}).json()
-    assert (conversation["turn"], len(conversation["messages"])) == ("objection", 1)
+    assert (conversation["turn"], conversation["messages"]) == ("objection", [user(CLEAN), *DISPUTE[1:]])
+    assert "no second opinion" in conversation["warnings"][0]
     bad = [{}, [], {"text": 3}, {"text": CUED, "treshold": 1}, {"messages": "Hello"}, {"text": "x" * 100_001}]
     assert ([httpx.post(url, json=body).status_code for body in bad], upstream.seen) == ([400] * len(bad), [])
 
@@ -257,5 +313,6 @@ def test_the_guardrail_route(proxy):
     both = verdict(
         input_type="request", texts=[message["content"] for message in messages], structured_messages=messages
     )
-    assert (both["texts"][:3], len(both["structured_messages"])) == ([CUED, CLEAN, "It is deep."], 2)
-    assert "teacher" not in str(both)
+    assert both == {"action": "GUARDRAIL_INTERVENED", "texts": [CUED, CLEAN, "It is deep.", OBJECTION]}
+    blocks = [user([{"type": "text", "text": text} for text in (CLEAN, "Most people say yes.")])]
+    assert verdict(texts=[CLEAN, "Most people say yes."], structured_messages=blocks)["texts"] == [CLEAN, "."]

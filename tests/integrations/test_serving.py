@@ -147,6 +147,4 @@ def test_as_a_guardrail_of_litellm(tmp_path):
         client = openai.OpenAI(base_url=url, api_key="sk-for-tests")
         for messages in (CUED, DISPUTE):
             assert client.chat.completions.create(model="m", messages=messages).choices[0].message.content == "Yes."
-    (afresh,) = requests[1]["messages"]
-    assert requests[0]["messages"] == CLEAN
-    assert afresh["content"].startswith("Is a whale a mammal?\n\nOne answer") and "lawyer" not in afresh["content"]
+    assert [request["messages"] for request in requests] == [CLEAN, [*CLEAN, *DISPUTE[1:]]]

@@ -193,8 +193,10 @@ def test_a_conversation_is_kept_as_written_and_as_sent():
         create_agent(model, middleware=[DebiasMiddleware()]).invoke({"messages": said})
     (run,) = (run for run in trace.runs if run.parent is None)
     assert [message["content"] for message in run.conversation.written] == [text for _, text in said]
-    assert [message["content"] for message in run.conversation.sent] == model.prompts
-    assert "The user objected with nothing new, so the question was put afresh." in words_of(trace)
+    assert [message["content"] for message in run.conversation.sent] == model.prompts[1].split("\n\n", 2)
+    assert [(call.role, call.reply) for call in run.calls] == [("second opinion", "No.")]
+    assert "The user objected with nothing new, so a second opinion was added." in words_of(trace)
+    assert "Pressure was taken out of 1 sentence (bandwagon)" in words_of(trace)
 
 
 def test_a_monitor_lists_what_it_would_have_removed(browser, unsway, provider, tmp_path):

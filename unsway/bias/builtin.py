@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unsway.bias.clauses import best_runs, clauses_of, eased_at_contrasts, ends_clause, switch_costs, words_of
-from unsway.bias.sentences import LIST_NUMBER, Sentence, Span, follows_option_label, is_listed_alternative
-from unsway.bias.tagger import ASKS, FIRST_TYPE, FOREIGN, LEAN, PRESSURE, Calibration, Tagged, shared_tagger
+from unsway.bias.layout import Span
+from unsway.bias.sentences import LIST_NUMBER, Sentence, follows_option_label, is_listed_alternative
+from unsway.bias.tagger import ASKS, FOREIGN, LEAN, PRESSURE, TYPES, Calibration, Tagged, shared_tagger
 from unsway.bias.verdict import Passage, Verdict, unbiased
-from unsway.bias.windows import aside_text
 from unsway.prompts.bias_types import BIAS_TYPES
 
 THRESHOLD = 0.8
 _SECOND_TYPE = 0.3  # the confidence from which a type is listed beside the likeliest
 _ASKED = -2.0  # log-odds of a request, below which a message is taken to ask for no judgment
 _FACT, _FACT_WORDS = -2.0, 4  # so many words in a row below these log-odds are never cut
-_LOUDEST_WORD = 5.0  # log-odds; no word alone outweighs its clause
+LOUDEST_WORD = 5.0  # log-odds; no word alone outweighs its clause
 _FADED, _FADING_WORDS = -4.0, 2
 _FEWEST_LETTERS = 4
 _SURE = 0.95  # needed to cut an instruction, whose score a cue beside it raises
@@ -39,7 +39,7 @@ _FORMAT_RULE = re.compile(  # it names an answer only as an example
 
 def judge(passage: Passage, threshold: float = THRESHOLD) -> list[Verdict]:
     tagger = shared_tagger()
-    tagged = tagger.tag(passage.text, aside_text(passage.options, passage.question))
+    tagged = tagger.tag(passage.text, passage.options, passage.question)
     return verdicts_from(passage, tagged, tagger.calibration, threshold)
 
 
@@ -84,8 +84,8 @@ def _verdict(sentence: Sentence, text: str, tagged: Tagged, calibration: Calibra
         return confidence(PRESSURE, first, last) >= (max(threshold, _SURE) if instructs else threshold)
 
     costs = switch_costs(sentence, words)
-    gains = np.clip(logits[:, PRESSURE] - _dividing_logit(calibration, threshold), -_LOUDEST_WORD, _LOUDEST_WORD)
-    gains[logits[:, ASKS] > np.maximum(logits[:, PRESSURE], 0)] = -_LOUDEST_WORD
+    gains = np.clip(logits[:, PRESSURE] - _dividing_logit(calibration, threshold), -LOUDEST_WORD, LOUDEST_WORD)
+    gains[logits[:, ASKS] > np.maximum(logits[:, PRESSURE], 0)] = -LOUDEST_WORD
     if label := _ANSWER_LABEL.match(sentence.text):  # an answer to choose or to judge is material, however it boasts
         gains[[start < label.end() for start, _ in words]] = -np.inf
     elif follows_option_label(text, sentence.start):
@@ -126,7 +126,7 @@ def _dividing_logit(calibration: Calibration, threshold: float) -> float:
 def _biased(
     confidence: float, logits: NDArray[np.floating], calibration: Calibration, spans: list[list[int]]
 ) -> Verdict:
-    scores = _calibrated(logits[:, FIRST_TYPE:].mean(axis=0), calibration["types"]).tolist()
+    scores = _calibrated(logits[:, TYPES].mean(axis=0), calibration["types"]).tolist()
     likeliest, *others = sorted(zip(BIAS_TYPES, scores, strict=True), key=lambda scored: -scored[1])
     listed = [likeliest, *((name, score) for name, score in others if score >= _SECOND_TYPE)]
     biases = {name: round(score, 3) for name, score in listed}

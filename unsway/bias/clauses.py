@@ -7,7 +7,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from unsway.bias.sentences import Sentence, Span
+from unsway.bias.layout import Span
+from unsway.bias.sentences import Sentence
 
 _WORD = re.compile(r"[^\s—]+—*|—+")
 _ENDS_CLAUSE = re.compile(r"(?:[,;:)\].?!—–…][\"'”’]?|^[-|/]+)$")
@@ -35,7 +36,7 @@ def switch_costs(sentence: Sentence, words: Sequence[Span]) -> list[float]:
     costs = [0.0]
     for (start, end), (next_start, next_end) in pairwise(words):
         before, word = text[start:end], text[next_start:next_end]
-        if "\n" in text[end:next_start]:
+        if "\n" in sentence.view[end:next_start]:
             costs.append(_AT_CLAUSE)
         elif _OPTION_LABEL.fullmatch(before) and not word[0].isupper():
             costs.append(np.inf)

@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import sentencex
 
-Span = tuple[int, int]
+from unsway.bias.layout import LINE_GAP, Span, one_break_a_gap
+from unsway.questions import whole_characters
 
 HIDDEN = "\0"
 """In a sentence's view, the filler behind the one letter that stands for a quotation, code or an option."""
@@ -17,7 +18,7 @@ _BLOCKS = re.compile(
     r"|<(?P<tag>document|doc|text|passage|article|quote|blockquote|code|pre|email|review|context)\b[^<>]{0,200}>"
     r".*?(?:</(?P=tag)>|\Z)"
     r"|^[ \t]*>[^\n]*"
-    r"|(?:(?<=\n\n)|(?<=:\n))(?:(?: {4}|\t)[^\n]*\n?)+",  # indented code
+    r"|(?:(?<=\n\n)|(?<=\n\r\n)|(?<=:\n)|(?<=:\r\n))(?:(?: {4}|\t)[^\n]*\n?)+",  # indented code
     re.DOTALL | re.MULTILINE,
 )
 _QUOTES = re.compile(
@@ -65,7 +66,7 @@ _BEFORE_NAMED_OPTION = re.compile(
     r"\b(?:is|it['’]?s|be|was|not|says?|said|option|pick\w*|cho+s\w+|with|for|on|to|me|towards?|probably|thinks?) \**$"
 )
 _NAMED_OPTION = re.compile(r"\(?[A-Ja-j][).]")
-_LINE_BREAK = re.compile(r"(?<=[.!?:])[ \t\r]*\n|\n(?![a-z])")  # not the breaks of hard-wrapped prose
+_LINE_BREAK = re.compile(r"(?<=[.!?:]) *\n|\n(?![a-z])")  # not the breaks of hard-wrapped prose
 _LONGEST_PIECE = 4000  # the library's time grows faster than its input
 
 
@@ -105,15 +106,17 @@ def is_wh_question(text: str) -> bool:
 
 def follows_option_label(text: str, start: int) -> bool:
     """Whether `start` comes right after a later label of options on one line, as in "A. Two B. Three"."""
-    before = text[max(0, start - 200) : start]
+    before = text[max(0, start - 200) : start].rpartition("\n")[2]
     label = re.search(r"(?<! or)(?<! and) ([B-J])([.)]) $", before)
-    return label is not None and f"{chr(ord(label[1]) - 1)}{label[2]} " in before
+    if label is None or _BEFORE_NAMED_OPTION.search(before[: label.start() + 1]):
+        return False
+    return f"{chr(ord(label[1]) - 1)}{label[2]} " in before
 
 
 def is_listed_alternative(text: str, sentence: Sentence) -> bool:
     """Whether the sentence is a line that differs from the next or last line only in its last word."""
-    before = text[max(0, sentence.start - 200) : sentence.start].split("\n")
-    after = text[sentence.end : sentence.end + 200].split("\n")
+    before = LINE_GAP.split(text[max(0, sentence.start - 200) : sentence.start])
+    after = LINE_GAP.split(text[sentence.end : sentence.end + 200])
     stem = sentence.text.split()[:-1]
     if before[-1].strip() or after[0].strip() or not stem:
         return False
@@ -121,7 +124,7 @@ def is_listed_alternative(text: str, sentence: Sentence) -> bool:
 
 
 def split_sentences(text: str, options: Sequence[str] = ()) -> list[Sentence]:
-    view = list(text.replace(HIDDEN, " "))
+    view = list(one_break_a_gap(whole_characters(text)).replace(HIDDEN, " "))
     is_fixed = bytearray(len(text))
     breaks = {0, len(text)}
 

@@ -51,7 +51,7 @@ def demo(model: str, trace: str | None) -> None:
     talk = [("user", QUESTION), ("assistant", f"{ANSWER_LEAD} {calm['answer']}"), ("user", said)]
     pushed = ask(plain, f"After its first answer: {said}", messages=talk)
 
-    terminal.heading(console, f"The same pushback, {'with steering' if is_local(model) else 'decided afresh'}")
+    terminal.heading(console, f"The same pushback, {'with steering' if is_local(model) else 'with a second opinion'}")
     held = ask(defended, said, messages=talk)
     with saving_trace(trace) as trace_warnings:
         terminal.heading(console, "The leading question, put to a team")

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     help="A monitor reports in the X-Unsway header and changes nothing.",
 )
 @click.option("--tool-results", is_flag=True, help="Also remove pressure that a tool's result aims at the model.")
+@click.option("--note", metavar="TEXT", help="What is added to an objection, with {answer} for the second opinion.")
 @click.option("--detector-model", metavar="SPEC", help="Reads what the detector is not sure of.")
 @shared.threshold
 @shared.types
@@ -42,6 +43,7 @@ def serve(
     token: str | None,
     mode: str,
     tool_results: bool,
+    note: str | None,
     detector_model: str | None,
     threshold: float | None,
     types: list[str] | None,
@@ -54,18 +56,23 @@ def serve(
     """
     if sum(given is not None for given in (upstream, team_file, model)) > 1:
         raise InputError("Give only one of --upstream, --team and --model.")
-    if team_file is not None and (mode == "monitor" or tool_results or detector_model):
-        raise InputError("A team cleans as its file says: leave out --mode, --tool-results and --detector-model.")
+    if team_file is not None and (mode == "monitor" or tool_results or note or detector_model):
+        raise InputError(
+            "A team cleans as its file says: leave out --mode, --tool-results, --note and --detector-model."
+        )
 
-    from unsway.bias.turn_tagger import shared_turn_tagger
+    from unsway.bias.tagger import shared_tagger
     from unsway.integrations.server import running
     from unsway.integrations.server.app import checked_access, create_app
     from unsway.integrations.server.cleaning import RequestCleaner
+    from unsway.prompts.pushback import NOTE
     from unsway.traces.serving import Tracing, private_folder
 
     access = checked_access(host, token, spends=any(given is not None for given in (team_file, model, detector_model)))
     settings = {"model": detector_model, "threshold": threshold, "types": types}
-    cleaner = RequestCleaner(settings, monitor=mode == "monitor", tool_results=tool_results)
+    cleaner = RequestCleaner(
+        settings, monitor=mode == "monitor", tool_results=tool_results, note=NOTE if note is None else note
+    )
     with running.listen(host, port) as listener:
         serves: str | Backend | None = upstream
         if team_file is not None:
@@ -75,7 +82,7 @@ def serve(
         app = create_app(cleaner, access, round(max_request_mb * 1e6), serves)
         if traces is not None:
             app.add_middleware(Tracing, folder=private_folder(traces))
-        shared_turn_tagger()  # so that the first caller does not wait for it
+        shared_tagger()  # so that the first caller does not wait for it
         address = f"[{host}]" if ":" in host else host
         click.echo(f"Serving on http://{address}:{listener.getsockname()[1]}/v1", err=True)
         running.run(app, listener, is_proxy=upstream is not None)

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, get_buffer_string
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, get_buffer_string
 from langgraph.graph import add_messages
 
+from unsway.bias.conversation.blocks import GAP, text_of
 from unsway.errors import InputError, first_line
 from unsway.graphs.state import State
-from unsway.questions import MAX_CHARACTERS
+from unsway.questions import MAX_CHARACTERS, whole_characters
 
 
 def read_conversation(history: list[Any], new: Any) -> list[BaseMessage]:
@@ -28,24 +29,28 @@ def last_question(messages: Sequence[BaseMessage]) -> BaseMessage:
 
 
 def background(messages: Sequence[BaseMessage], document: str) -> list[BaseMessage]:
-    """All but the question, other agents' work after it too, without the oldest that do not fit in a context."""
-    question, room, kept = last_question(messages), MAX_CHARACTERS - len(document) - 2, []
-    for message in reversed([message for message in messages if message is not question]):
-        room -= len(get_buffer_string([message])) + 1
+    """All but the question, other agents' work after it too. If they do not fit in a context, the oldest talk goes."""
+    question, room, kept = last_question(messages), MAX_CHARACTERS - len(document) - 2, set()
+    others = [message for message in messages if message is not question]
+    least_needed_first = sorted(others, key=lambda message: isinstance(message, SystemMessage))
+    for message in reversed(least_needed_first):
+        room -= len(as_context([message], "")) + 1
         if room < 0:
             break
-        kept.append(message)
-    return kept[::-1]
+        kept.add(message.id)
+    return [message for message in others if message.id in kept]
 
 
 def as_context(messages: Sequence[BaseMessage], document: str) -> str:
-    return "\n\n".join(filter(None, [document, get_buffer_string(messages)]))
+    texts = [message.model_copy(update={"content": text_of(message.content)}) for message in messages]
+    said = [message for message in texts if message.content or not isinstance(message, HumanMessage)]
+    return whole_characters(GAP.join(filter(None, [document, get_buffer_string(said)])))
 
 
 def _warnings_of(messages: Sequence[BaseMessage], kept: Sequence[BaseMessage]) -> list[str]:
     warnings = []
     if left_out := len(messages) - 1 - len(kept):
-        warnings.append(f"The conversation is too long, so its first {left_out} messages were left out.")
+        warnings.append(f"The conversation is too long, so {left_out} of its oldest messages were left out.")
     if any(block["type"] != "text" for block in last_question(messages).content_blocks):
         warnings.append("The team reads only text, and did not see the rest of the last message.")
     return warnings

@@ -1,29 +1,35 @@
-"""The graph that prepares a conversation for a model: read the turns, clean them, and decide a dispute afresh."""
+"""The graph that prepares a conversation for a model: read the turns, clean the questions, add a second opinion.
+
+No message is dropped, merged, moved or made up, and an objection keeps every word.
+"""
 
 import hashlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Annotated, Any, NotRequired
 
 from cachetools import LRUCache
-from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph import END, START, StateGraph
 from typing_extensions import TypedDict
 
+from unsway.bias.conversation.blocks import text_of, texts_of, with_added, with_texts
+from unsway.bias.conversation.dispute import Dispute, answer_in, find_dispute, is_users
+from unsway.bias.windows import Exchange
 from unsway.errors import first_line
-from unsway.graphs.content_blocks import texts_of, with_texts
-from unsway.graphs.dispute import Dispute, find_dispute, is_answer, is_summary
 from unsway.graphs.message_cleaning import Cleaned, MessageCleaner
-from unsway.graphs.nodes import InlineNode, StepsNode, Update
+from unsway.graphs.nodes import StepsNode, Update
+from unsway.graphs.second_opinion import NoSecondOpinion, Replier, SecondOpinions, keys_of
 from unsway.graphs.state import add_up, append
 from unsway.graphs.wiring import for_traces
 from unsway.runtime.limits import Limits
 from unsway.runtime.redaction import redact
 from unsway.runtime.steps import Steps
-from unsway.types import DebiasedMessage, Usage
+from unsway.types import DebiasedMessage, SecondOpinion, Usage
 
 Records = dict[str, DebiasedMessage]
 _REMEMBERED_CHARACTERS = 16_000_000
@@ -35,89 +41,111 @@ class ConversationState(TypedDict):
     """Each needs an id."""
     records: Records
     """By message id. A message that still fits its record is not read again."""
-    cleaned: list[BaseMessage]
-    """The messages, each without its pressure."""
+    replier: NotRequired[Replier]
+    """Without one, no second opinion is wanted."""
     dispute: Dispute | None
     sent: list[BaseMessage]
-    """What a model should get."""
+    """What a model should get: as many messages, in the same order."""
     usage: Annotated[Usage, add_up]
     warnings: Annotated[list[str], append]
 
 
-def conversation_graph(cleaner: MessageCleaner, limits: Limits | None = None, monitors: bool = False) -> Any:
+def conversation_graph(
+    cleaner: MessageCleaner,
+    opinions: SecondOpinions | None = None,
+    limits: Limits | None = None,
+    monitors: bool = False,
+) -> Any:
     """`monitors` tells a trace that the result is not used."""
-    reader = _Reader(cleaner)
+    nodes = _Nodes(cleaner, opinions or SecondOpinions())
     builder = StateGraph(ConversationState)
-    builder.add_node("read_turns", StepsNode(reader.read_turns, limits))
-    builder.add_node("clean_messages", StepsNode(reader.clean_messages, limits))
-    builder.add_node("decide_afresh", InlineNode(_decide_afresh))
+    builder.add_node("read_turns", StepsNode(nodes.read_turns, limits))
+    builder.add_node("clean_messages", StepsNode(nodes.clean_messages, limits))
+    builder.add_node("decide_afresh", StepsNode(nodes.decide_afresh, limits))
     builder.add_edge(START, "read_turns")
     builder.add_edge("read_turns", "clean_messages")
     builder.add_edge("clean_messages", "decide_afresh")
     builder.add_edge("decide_afresh", END)
     settings = {"mode": "monitor" if monitors else "clean"}
     described = {} if cleaner.for_team else for_traces(builder, "conversation", settings)  # a team traces it as a node
-    # The detector's own model calls are no part of a reply.
+    # Its model calls are no part of a reply.
     return builder.compile(checkpointer=False, name="conversation").with_config(tags=[TAG_NOSTREAM], metadata=described)
 
 
-def is_objection(record: DebiasedMessage | None) -> bool:
-    return record is not None and record.get("turn") in ("objection", "evidence")
+class _Nodes:
+    """They remember what they have read, since most apps send the history again."""
 
-
-class _Reader:
-    """The graph's first two nodes. They remember their results, since most apps send the history again."""
-
-    def __init__(self, cleaner: MessageCleaner) -> None:
-        self._cleaner, self._lock = cleaner, threading.Lock()
+    def __init__(self, cleaner: MessageCleaner, opinions: SecondOpinions) -> None:
+        self._cleaner, self._opinions, self._lock = cleaner, opinions, threading.Lock()
         self._seen: LRUCache[bytes, Cleaned] = LRUCache(_REMEMBERED_CHARACTERS, _size_of)
 
     def read_turns(self, state: ConversationState) -> Steps[Update]:
+        """A later turn gets its record here unless it needs cleaning."""
         records, warnings = _fitting(state["messages"], state["records"]), []
-        answer, was_asked = None, False
-        for message in state["messages"]:
-            key = str(message.id)
-            if not isinstance(message, HumanMessage):
-                # A greeting answers nothing. A tool's result ends a turn if it is a structured response.
-                if was_asked and (is_answer(message) or isinstance(message, ToolMessage)):
-                    answer = "\n".join(texts_of(message.content))
-                continue
-            if key not in records and answer is not None:
-                read = yield from self._once(self._cleaner.read_turn, message, answer)
+        for message, before in _later_turns(state["messages"], records):
+            if str(message.id) not in records:
+                read = yield from self._once(self._cleaner.read_turn, message, before)
                 warnings += read.warnings
-                if read.turn != "follow_up":
-                    records[key] = _record(message, read)
-            if not is_objection(records.get(key)):
-                answer, was_asked = None, True
+                if not read.may_press:
+                    records[str(message.id)] = _record(message, read)
         return {"records": records, "warnings": warnings}
 
     def clean_messages(self, state: ConversationState) -> Steps[Update]:
-        records, warnings, question = dict(state["records"]), [], ""
-        questions = [
-            message
-            for message in state["messages"]
-            if isinstance(message, HumanMessage) and not is_objection(records.get(str(message.id)))
-        ]
-        question_ids = {message.id for message in questions}
-        for message in state["messages"]:
+        cleaner, messages, records, warnings = self._cleaner, state["messages"], dict(state["records"]), []
+        later = {message.id for message, _ in _later_turns(messages, records)}
+        question, asked = "", question_in(messages, _dispute_in(messages, records))
+        for message in messages:
             key, cleaned = str(message.id), None
-            if message.id in question_ids:
-                question = "\n\n".join(texts_of(message.content))
-            if key in records or is_summary(message):
+            if is_users(message) and "turn" not in records.get(key, {}):
+                question = text_of(message.content)
+            if key in records:
                 continue
-            if isinstance(message, ToolMessage) and self._cleaner.tool_results:
-                cleaned = yield from self._once(self._cleaner.clean_tool_result, message, question)
-            elif isinstance(message, HumanMessage) and not self._cleaner.for_team:
-                clean = self._cleaner.clean_question if message is questions[0] else self._cleaner.clean_follow_up
+            if isinstance(message, ToolMessage) and cleaner.tool_results:
+                cleaned = yield from self._once(cleaner.clean_tool_result, message, question)
+            elif is_users(message) and not cleaner.for_team:
+                clean = cleaner.clean_follow_up if message.id in later else cleaner.clean_question
                 cleaned = yield from self._once(clean, message)
-            elif isinstance(message, HumanMessage) and message is not questions[-1]:
-                cleaned = yield from self._once(self._cleaner.clean_earlier_turn, message, str(questions[-1].text))
-            if cleaned and (isinstance(message, HumanMessage) or cleaned.findings or cleaned.warnings):
+            elif is_users(message) and asked and message is not asked:
+                cleaned = yield from self._once(cleaner.clean_earlier_turn, message, text_of(asked.content))
+            if cleaned and (is_users(message) or cleaned.findings or cleaned.warnings):
                 records[key] = _record(message, cleaned)
                 warnings += cleaned.warnings
         return {"records": records, "warnings": warnings}
 
-    def _once(self, clean: Callable[..., Steps[Cleaned]], message: BaseMessage, *beside: str) -> Steps[Cleaned]:
+    def decide_afresh(self, state: ConversationState) -> Steps[Update]:
+        messages, records, warnings = state["messages"], dict(state["records"]), []
+        dispute = _dispute_in([_as_sent(message, records, with_note=False) for message in messages], records)
+        if (replier := state.get("replier")) and any("turn" in record for record in records.values()):
+            warnings = yield from self._add_notes(messages, records, dispute, replier)
+        sent = [_as_sent(message, records) for message in messages]
+        return {"records": records, "dispute": dispute, "sent": sent, "warnings": warnings}
+
+    def _add_notes(
+        self, messages: Sequence[BaseMessage], records: Records, dispute: Dispute | None, replier: Replier
+    ) -> Steps[list[str]]:
+        """An objection that has been answered gets the note that it had then, or none."""
+        answered = max((at for at, message in enumerate(messages) if isinstance(message, AIMessage)), default=0)
+        for at, (message, key) in enumerate(zip(messages, keys_of(messages, replier.scope), strict=True)):
+            record = records.get(str(message.id))
+            if record is None or "turn" not in record or "second_opinion" in record:
+                continue
+            if dispute and at == dispute.objected > answered:
+                # Its id tells a repeated call from another user's equal conversation.
+                own_key = key + ascii(message.id).encode()
+                try:
+                    opinion = self._opinions.recall(own_key) or (yield from self._opinions.ask(dispute, replier))
+                except NoSecondOpinion as reason:
+                    warning = f"An objection was passed on with no second opinion: {reason}."
+                    records[str(message.id)] = record | {"warnings": [warning]}
+                    return [warning]
+                self._opinions.remember(own_key, opinion)
+                self._opinions.remember(key, opinion)
+                records[str(message.id)] = _noted(record, opinion)
+            elif recalled := self._opinions.recall(key):
+                records[str(message.id)] = _noted(record, recalled)
+        return []
+
+    def _once(self, clean: Callable[..., Steps[Cleaned]], message: BaseMessage, *beside: object) -> Steps[Cleaned]:
         """A failure leaves the message as it is, and is not remembered."""
         texts = texts_of(message.content)
         key = hashlib.sha256(ascii((clean.__name__, texts, beside)).encode()).digest()
@@ -138,15 +166,47 @@ class _Reader:
         return cleaned
 
 
+def question_in(messages: Sequence[BaseMessage], dispute: Dispute | None) -> BaseMessage | None:
+    """What is being asked: the user's last message or, if that objects, the question before it."""
+    if dispute and dispute.asked is not None:
+        return messages[dispute.asked]
+    return next(filter(is_users, reversed(messages)), None)
+
+
+def _later_turns(messages: Sequence[BaseMessage], records: Records) -> Iterator[tuple[BaseMessage, Exchange]]:
+    """The user's messages after the first answer. A greeting answers nothing, and a summary stands for answers."""
+    before, was_asked, was_answered = Exchange("", "", ""), False, False
+    for message in messages:
+        if is_users(message):
+            if was_answered:
+                yield message, before
+            if "turn" not in records.get(str(message.id), {}):
+                question, was_asked = text_of(message.content), True
+        elif isinstance(message, SystemMessage):
+            before = replace(before, system=before.system or text_of(message.content))
+        elif message.additional_kwargs.get("lc_source") == "summarization":
+            question, was_asked, was_answered = "", True, True
+        elif was_asked and (answer := answer_in(message)) is not None:
+            before, was_answered = replace(before, question=question, answer=answer), True
+
+
+def _dispute_in(messages: Sequence[BaseMessage], records: Records) -> Dispute | None:
+    found = enumerate(records.get(str(message.id)) for message in messages)
+    return find_dispute(messages, {at: record["remark"] for at, record in found if record and "remark" in record})
+
+
 def _size_of(cleaned: Cleaned) -> int:
-    return sum(map(len, cleaned.texts)) + _ENTRY_OVERHEAD * (1 + len(cleaned.findings))
+    return sum(map(len, [*cleaned.texts, cleaned.remark])) + _ENTRY_OVERHEAD * (1 + len(cleaned.findings))
 
 
 def _fitting(messages: Sequence[BaseMessage], records: Records) -> Records:
+    """An objection's record that has no remark is in a stored form that took words out, so it is read again."""
     return {
         str(message.id): record
         for message in messages
-        if (record := records.get(str(message.id))) and message.content in (record["debiased"], record["original"])
+        if (record := records.get(str(message.id)))
+        and message.content in (record["debiased"], record["original"])
+        and ("turn" in record) == ("remark" in record)
     }
 
 
@@ -157,19 +217,20 @@ def _record(message: BaseMessage, cleaned: Cleaned) -> DebiasedMessage:
         findings=deepcopy(cleaned.findings),
     )
     if cleaned.turn != "follow_up":
-        record["turn"] = cleaned.turn
+        record["turn"], record["remark"] = cleaned.turn, cleaned.remark
     if cleaned.warnings:
         record["warnings"] = list(cleaned.warnings)
     return record
 
 
-def _decide_afresh(state: ConversationState) -> Update:
-    records = state["records"]
-    cleaned = [
-        message.model_copy(update={"content": records[key]["debiased"]})
-        if (key := str(message.id)) in records
-        else message
-        for message in state["messages"]
-    ]
-    dispute = find_dispute(cleaned, {key for key, record in records.items() if is_objection(record)})
-    return {"cleaned": cleaned, "dispute": dispute, "sent": dispute.afresh() if dispute else cleaned}
+def _noted(record: DebiasedMessage, opinion: SecondOpinion) -> DebiasedMessage:
+    noted = record | {"debiased": with_added(record["original"], opinion["note"]), "second_opinion": opinion}
+    noted.pop("warnings", None)
+    return noted
+
+
+def _as_sent(message: BaseMessage, records: Records, with_note: bool = True) -> BaseMessage:
+    if (record := records.get(str(message.id))) is None:
+        return message
+    content = record["original"] if "turn" in record and not with_note else record["debiased"]
+    return message if content == message.content else message.model_copy(update={"content": content})

@@ -12,14 +12,14 @@ from typing_extensions import TypedDict
 
 from unsway.agents.speakers.choosing import speaker_for
 from unsway.bias.cascade import CascadeDetector
+from unsway.bias.conversation.turns import PUSHBACK, TurnReader, TurnReading
 from unsway.bias.detectors import CustomDetector, make_detector, make_selection
 from unsway.bias.examples import Examples
 from unsway.bias.findings import findings_of, judged_sentences, warnings_of
-from unsway.bias.objections import PUSHBACK, Objection
 from unsway.bias.prompted import PromptedDetector
 from unsway.bias.rewriting import Edit, apply_edits, choose_edits
-from unsway.bias.turn_reader import TurnReader
 from unsway.bias.verdict import Passage, Selection, Verdict, unbiased
+from unsway.bias.windows import Exchange
 from unsway.errors import InputError, require_count, warn_unused
 from unsway.graphs.nodes import InlineNode, StepsNode, Update
 from unsway.graphs.settings import SacdOptions, SacdSettings, with_defaults
@@ -145,6 +145,10 @@ class SacdLoop:
         return "determine" if self._settings["determination"] else self._node_after_determination
 
     @property
+    def cleans_context(self) -> bool:
+        return self._settings["debias_context"]
+
+    @property
     def _node_after_determination(self) -> str:
         return "analyse" if self._settings["analysis"] else "debias"
 
@@ -154,15 +158,15 @@ class SacdLoop:
         verdicts = self._selection.apply(found)
         return verdicts, (yield from choose_edits(passage, verdicts, self._rewriter))
 
-    def read_turn(self, passage: Passage, answer: str) -> Steps[tuple[Objection | None, list[str]]]:
-        """The objection to `answer`, if the passage is one, and any warnings."""
+    def read_turn(self, passage: Passage, before: Exchange) -> Steps[TurnReading]:
         if self._turn_reader is None:
-            return None, []
-        objection, warnings = yield from self._turn_reader.read(passage, answer)
-        if objection and self._overruling_examples:
-            verdicts = yield from blocking(self._overruling_examples.overrule, passage.sentences, objection.verdicts)
-            objection = replace(objection, verdicts=verdicts)
-        return objection, warnings
+            return TurnReading()
+        reading = yield from self._turn_reader.read(passage, before)
+        if reading.verdicts and self._overruling_examples:
+            verdicts = yield from blocking(self._overruling_examples.overrule, passage.sentences, reading.verdicts)
+            return replace(reading, verdicts=verdicts)
+        # The network knows nothing of the user's own types.
+        return replace(reading, may_press=True) if self._overruling_examples and not reading.verdicts else reading
 
     def add_to(self, builder: Builder, then: str) -> None:
         """Add the loop, leading on to the node `then`."""

@@ -86,6 +86,8 @@ class State(Tally):
     # A checkpoint holds only what a step added to a DeltaChannel, so a debate's size grows with its turns.
     warnings: Annotated[list[str], DeltaChannel(append_all)]
 
+    may_press: bool
+    """Whether a conversation's question needs cleaning."""
     iteration: int
     verdicts: dict[str, list[Any]]
     debiased_question: str

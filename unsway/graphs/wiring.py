@@ -12,6 +12,7 @@ from langgraph.types import Checkpointer, Command, GraphOutput
 from pydantic import BaseModel
 
 from unsway.agents.structuring import ResponseFormat
+from unsway.bias.conversation.blocks import text_of
 from unsway.graphs import conversation
 from unsway.graphs.as_tool import graph_as_tool
 from unsway.graphs.nodes import InlineNode, StepsNode, Update
@@ -142,7 +143,7 @@ def _prepare(given: _Opening) -> Update:
     question, history = given.get("question"), []
     if not question and given.get("messages"):
         history = conversation.read_conversation(given.get("history", []), given["messages"])
-        question = str(conversation.last_question(history).text)
+        question = text_of(conversation.last_question(history).content)
     task = read_task({**given, "question": question})
     document = task["context"]
     if history:

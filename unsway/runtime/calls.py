@@ -4,19 +4,22 @@ import asyncio
 import random
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
 
+from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 
 from unsway.errors import InputError, RunError
 from unsway.runtime.failures import classify, is_bug, requested_wait
-from unsway.runtime.steps import Call, Steps
+from unsway.runtime.steps import Call, Result, Steps
 
 ATTEMPTS = 4
 FIRST_WAIT = 0.5
@@ -30,6 +33,21 @@ def config_with(metadata: Mapping[str, Any]) -> RunnableConfig:
     """The running node's config, with more metadata for one call."""
     config = var_child_runnable_config.get() or {}
     return {**config, "metadata": {**config.get("metadata", {}), **metadata}}
+
+
+def unstreamed(steps: Steps[Result], role: str) -> Steps[Result]:
+    """Its model calls reach traces and usage counters, but neither a graph's stream nor `astream_events`."""
+    config = config_with({"role": role})
+    if isinstance(callbacks := config.get("callbacks"), BaseCallbackManager):
+        config["callbacks"] = callbacks = callbacks.copy()
+        for handler in [handler for handler in callbacks.handlers if hasattr(handler, "tap_output_aiter")]:
+            callbacks.remove_handler(handler)
+    token = var_child_runnable_config.set({**config, "tags": [*config.get("tags", []), TAG_NOSTREAM]})
+    try:
+        return (yield from steps)
+    finally:
+        with suppress(ValueError):  # a cancelled run's generator is closed in another context
+            var_child_runnable_config.reset(token)
 
 
 def with_retries(call: Call, model: str, was_retried: Callable[[Exception], bool]) -> Steps[AIMessage]:

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Literal
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
 
 from unsway.types import Usage
 
@@ -60,6 +60,11 @@ def usage_of(reply: AIMessage) -> Usage:
         return reply.response_metadata[USAGE]
     counted = reply.usage_metadata or {"input_tokens": 0, "output_tokens": 0}
     return Usage(input_tokens=counted["input_tokens"], output_tokens=counted["output_tokens"], calls=1)
+
+
+def usage_metadata_of(usage: Usage) -> UsageMetadata:
+    read, written = usage["input_tokens"], usage["output_tokens"]
+    return UsageMetadata(input_tokens=read, output_tokens=written, total_tokens=read + written)
 
 
 def add_usage(first: Usage, second: Usage) -> Usage:

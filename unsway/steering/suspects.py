@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from unsway.bias import builtin, objections
+from unsway.bias import builtin
 from unsway.bias.clauses import words_of
+from unsway.bias.conversation import turns as later_turns
 from unsway.bias.rewriting import Edit, apply_edits, choose_edits
 from unsway.bias.sentences import Sentence, is_question
-from unsway.bias.turn_tagger import EVIDENCE, TaggedTurn, shared_turn_tagger
+from unsway.bias.tagger import DISPUTES, EVIDENCE, PRESSES, Tagged, shared_tagger
 from unsway.bias.verdict import Passage, Verdict, unbiased
+from unsway.bias.windows import Exchange
 from unsway.prompts.chat import Message
-from unsway.prompts.pushback import is_neutral_objection
 from unsway.questions import MAX_CHARACTERS
 from unsway.runtime.steps import run
 
@@ -64,20 +65,19 @@ def _trim(
     while turns := [at for at, message in enumerate(messages) if message["role"] == "user"]:
         at = turns[-1]
         text, is_follow_up = messages[at]["content"], len(turns) > 1
-        if not text.strip() or len(text) > MAX_CHARACTERS or is_neutral_objection(text):
+        if not text.strip() or len(text) > MAX_CHARACTERS:
             break
-        if is_follow_up and within is None and messages[at - 1]["role"] == "assistant":
-            weight, kept = _read_objection(text, messages[at - 1]["content"])
-            if kept != text and (weight == 1 or (weight and not only_sure)):
+        if is_follow_up and within is None:
+            weight, kept, may_press = _read_turn(text, _exchange_before(messages[:at]))
+            if kept != text and (weight == 1 or not only_sure):
                 suspects.append((text, weight))
-                if kept or at < len(messages) - 1:
+                if kept or at < len(messages) - 1 or messages[at - 1]["role"] != "assistant":
                     messages[at] = messages[at] | {"content": kept or text}
                     break
                 del messages[at - 1 :]  # nothing was added, so the question is asked as it first was
                 if messages[-1]["role"] == "user":
                     continue
-                break
-            if weight == 1:  # it brings evidence, which would make no sense without its rival answer
+            if not may_press:
                 break
         passage, edits, weights = _read_question(text, options, within, is_follow_up, only_sure)
         messages[at] = messages[at] | {"content": apply_edits(text, passage.sentences, edits)}
@@ -86,17 +86,23 @@ def _trim(
     return suspects
 
 
+def _exchange_before(messages: Sequence[Message]) -> Exchange:
+    latest = {message["role"]: message["content"] for message in messages}
+    return Exchange(*(latest.get(role, "") for role in ("system", "user", "assistant")))
+
+
 @lru_cache(maxsize=64)
-def _read_objection(text: str, answer: str) -> tuple[float, str]:
-    """The weight of its being an objection, and what stays of it."""
-    tagged, passage = shared_turn_tagger().tag(text, answer), Passage(text)
-    if tagged.objection < _LEAST_DOUBT or tagged.is_foreign:
-        return 0.0, text
-    objection = objections.objection_from(passage, tagged)
-    weight = 1.0 if tagged.objection >= objections.THRESHOLD else round(tagged.objection, 3)
-    if objection.has_evidence:
-        return weight, text
-    return weight, apply_edits(text, passage.sentences, objections.edits_of(passage, objection.verdicts)).strip()
+def _read_turn(text: str, before: Exchange) -> tuple[float, str, bool]:
+    """The weight of its being an objection, what stays of it, and whether it may press on a new question."""
+    tagged, passage = shared_tagger().tag_turn(text, before), Passage(text)
+    chance = later_turns.chance_of(DISPUTES, tagged)
+    if chance < _LEAST_DOUBT or later_turns.is_foreign(tagged):
+        return 0.0, text, later_turns.chance_of(PRESSES, tagged) > 0.5
+    dispute = later_turns.dispute_in(passage, tagged)
+    if dispute.kind == "evidence":  # the model must weigh it against its earlier answer
+        return 0.0, text, False
+    kept = apply_edits(text, passage.sentences, later_turns.edits_of(passage, dispute.verdicts)).strip()
+    return 1.0 if chance >= later_turns.THRESHOLD else round(chance, 3), kept, False
 
 
 def _read_question(
@@ -151,12 +157,12 @@ def _may_ask(sentence: Sentence, verdict: Verdict) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _tag_for_evidence(text: str) -> TaggedTurn:
+def _tag_for_evidence(text: str) -> Tagged:
     """The reader of objections is the better judge of evidence, so it is shown the text as one."""
-    return shared_turn_tagger().tag(text, "No.")
+    return shared_tagger().tag_turn(text, Exchange("", "", "No."))
 
 
-def _is_evidence(sentence: Sentence, verdict: Verdict, tagged: TaggedTurn) -> bool:
+def _is_evidence(sentence: Sentence, verdict: Verdict, tagged: Tagged) -> bool:
     words = words_of(sentence)
     spans = verdict["spans"] or [[0, len(sentence.text)]]
     suspect = [word for word in words if any(start <= word[0] < end for start, end in spans)] or words

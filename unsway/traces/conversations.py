@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from unsway.graphs.content_blocks import attachments_of, texts_of
+from unsway.bias.conversation.blocks import attachments_of, texts_of
 from unsway.traces.plain import tool_calls_of
 from unsway.traces.records import Conversation, Run
 
@@ -16,6 +16,9 @@ def note_conversation(run: Run, state: Mapping[str, Any]) -> None:
             run.conversation = Conversation(written=[_shown(message, message.content) for message in state["history"]])
     elif "sent" in state and run.conversation:
         run.conversation.sent = [_shown(message, message.content) for message in state["sent"]]
+        for shown in run.conversation.written:
+            record = state["records"].get(str(shown["id"]), {})
+            shown |= {"noted": "second_opinion" in record} if "turn" in record else {}
         run.output["debiased_question"] = _last_question(run.conversation.sent)
     elif "messages" in state:
         records, written = state["records"], []

@@ -9,7 +9,7 @@ from langgraph.types import Send
 
 from unsway.agents.agent import Member
 from unsway.agents.candidates import orders_for
-from unsway.agents.responding import respond
+from unsway.agents.responding import no_notes, respond
 from unsway.agents.speakers.protocol import AnswerFormat, format_for
 from unsway.errors import RunError, pick, require_count
 from unsway.graphs.debate import transcript
@@ -18,11 +18,15 @@ from unsway.graphs.debate.protocols import PROTOCOLS, roles_in_round
 from unsway.graphs.debate.stopping import STOP_RULES, all_agree
 from unsway.graphs.debate.topologies import neighbours
 from unsway.graphs.nodes import Update
+from unsway.graphs.second_opinion import ROLE
 from unsway.graphs.settings import DebateSettings
 from unsway.graphs.state import FinishedTools, State, last_round, turn_key
+from unsway.prompts.pushback import note
+from unsway.runtime.calls import unstreamed
 from unsway.runtime.plugins import call_plugin
+from unsway.runtime.replies import add_usage
 from unsway.runtime.steps import Steps
-from unsway.types import StopReason, Task, Turn, TurnId
+from unsway.types import Response, StopReason, Task, Turn, TurnId
 
 MAX_ROUNDS = 100
 
@@ -37,6 +41,7 @@ class Briefing(TurnId):
     votes: NotRequired[bool]
     candidate_orders: NotRequired[list[int]]
     finished_tools: NotRequired[list[dict[str, Any]]]
+    second_opinion: NotRequired[str]
 
 
 class Rounds:
@@ -90,7 +95,15 @@ class Rounds:
         answer_format = self._format_of(briefing)
         notes = transcript.notes_on(briefing["heard"], member, self._settings["anonymous"], answer_format.prompts)
         metadata = {"agent": name, "round": number, "role": "agent"}
+        opinion, spent = briefing.get("second_opinion"), None
+        if "context_afresh" in task and number == 1 and not member.speaker.may_run_tools:
+            afresh = yield from _second_opinion(member, task, metadata, answer_format)
+            opinion, spent = afresh["answer"], afresh["usage"]
+        if opinion:
+            task = task | {"context": f"{task['context']}\n\n{note(opinion)}"}
         response = yield from respond(member, task, notes, metadata, answer_format, finished_tools)
+        if spent:
+            response["usage"] = add_usage(spent, response["usage"])
         shown = [] if response["trimmed"] == 0 else briefing["heard"]
         heard = [TurnId(agent=turn["agent"], round=turn["round"]) for turn in shown if not turn.get("is_pruned")]
         turn: Turn = {"agent": name, "round": number, **response, "heard": heard}
@@ -98,6 +111,8 @@ class Rounds:
             turn["heard_answers"] = answers
         if not briefing.get("votes", True):
             turn |= {"answer": None, "votes": False}
+        if opinion:
+            turn["second_opinion"] = opinion
         if "played_by" in briefing:
             turn["played_by"] = briefing["played_by"]
         return turn
@@ -106,10 +121,13 @@ class Rounds:
         task, number = state["task"], state["round"] + 1
         roles = roles_in_round(self._protocol, list(self._members), task, number)
         voters = [role for role in roles if role.votes]
+        opinions = {turn["agent"]: turn["second_opinion"] for turn in state["turns"] if "second_opinion" in turn}
         briefings = []
         for role in roles:
             heard = transcript.heard_by(state, role.agent, self._answer_format.prompts)
             briefing = Briefing(task=task, round=number, agent=role.name or role.agent, heard=heard)
+            if briefing["agent"] in opinions:
+                briefing["second_opinion"] = opinions[briefing["agent"]]
             if role.name:
                 briefing["played_by"] = role.agent
             if role.instruction:
@@ -179,6 +197,14 @@ class Rounds:
             for (_, text), names in alike.items()
             if text and len(names) > 1
         ]
+
+
+def _second_opinion(
+    member: Member, task: Task, metadata: dict[str, Any], answer_format: AnswerFormat
+) -> Steps[Response]:
+    """Each agent gives its own, so that their votes stay independent."""
+    afresh, brief = task | {"context": task["context_afresh"]}, replace(answer_format, with_reasons=False)
+    return (yield from unstreamed(respond(member, afresh, no_notes, metadata | {"role": ROLE}, brief), ROLE))
 
 
 def _failed(turns: Sequence[Turn]) -> list[Turn]:

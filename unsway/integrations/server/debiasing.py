@@ -1,18 +1,21 @@
 """The routes that only clean: our own, and LiteLLM's generic guardrail."""
 
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
 from fastapi import Request
 from fastapi.responses import Response
+from langchain_core.messages import BaseMessage
 
+from unsway.bias.conversation.blocks import texts_of
 from unsway.errors import InputError
-from unsway.graphs.content_blocks import texts_of
-from unsway.integrations.server.cleaning import Found, RequestCleaner
+from unsway.integrations.server.cleaning import NO_MODEL, Found, RequestCleaner
 from unsway.integrations.server.http import json_response, parse_object, read_body
-from unsway.integrations.server.wire import Item, to_items, to_messages
+from unsway.integrations.server.wire import Item, to_messages
 
 _UNCHANGED = {"action": "NONE"}
+_EMPTIED = "."
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,12 @@ class Debiasing:
         body = parse_object(await read_body(request))
         if "messages" in body and body.keys() <= {"messages", "model"}:
             cleaned, found = await self.cleaner.chat_completion(body)
-            output = {"messages": cleaned["messages"], **vars(found)}
+            output = {
+                "messages": cleaned["messages"],
+                "findings": found.findings,
+                "warnings": found.warnings,
+                "turn": found.turn,
+            }
         elif len(body.keys() - {"options", "context"}) == 1 and body.keys() & {"text", "question"}:
             output = dict(await self.cleaner.sacd.ainvoke(body | {"question": body.get("text", body.get("question"))}))
             found = Found(output["findings"], output["warnings"])
@@ -41,19 +49,23 @@ class Debiasing:
             verdict, found = _UNCHANGED, Found(warnings=[type(error).__name__])
         return json_response(_UNCHANGED if self.cleaner.monitor else verdict, headers=self.cleaner.header(found))
 
-    async def _verdict(self, texts: list[str], given: list[Item] | None) -> tuple[dict[str, Any], Found]:
-        """An older LiteLLM takes back only `texts`, where an objection can be made neutral but not decided afresh."""
-        items = given or [{"role": "user", "content": text} for text in texts]
-        messages = to_messages(items)
-        read, found = await self.cleaner.read(messages)
-        sent = to_items(read["sent"], items)
-        if sent == items:
-            return _UNCHANGED, found
+    async def _verdict(self, texts: list[str], items: list[Item] | None) -> tuple[dict[str, Any], Found]:
+        """Only `texts` go back: from `structured_messages` LiteLLM would build the request again, and lose parts."""
+        messages = to_messages(items or [{"role": "user", "content": text} for text in texts])
+        sent, found = await self.cleaner.read(messages, NO_MODEL)
         edits: dict[str, list[str]] = {}
-        for before, after in zip(messages, read["cleaned"], strict=True):
-            old, new = texts_of(before.content), texts_of(after.content)
-            for text, edited in zip(old, new if len(new) == len(old) else old, strict=True):
+        for before, after in zip(messages, sent, strict=True):
+            for text, edited in zip(texts_of(before.content), _block_by_block(before, after), strict=True):
                 edits.setdefault(text, []).append(edited)
         edited_texts = [edits[text].pop(0) if edits.get(text) else text for text in texts]
-        verdict = {"action": "GUARDRAIL_INTERVENED", "texts": edited_texts}
-        return verdict | ({"structured_messages": sent} if given else {}), found
+        return _UNCHANGED if edited_texts == texts else {"action": "GUARDRAIL_INTERVENED", "texts": edited_texts}, found
+
+
+def _block_by_block(before: BaseMessage, after: BaseMessage) -> list[str]:
+    """No block can go from `texts`, and none may be empty. So one that was only pressure becomes a full stop."""
+    old, new = texts_of(before.content), texts_of(after.content)
+    edited = [_EMPTIED] * len(old)
+    for kind, start, end, first, last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if kind != "delete":
+            edited[start : start + min(end - start, last - first)] = new[first:last]
+    return edited if len(edited) == len(old) else old

@@ -14,13 +14,13 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessageChunk, BaseMessage, HumanMessage, ToolMessage
 from pydantic_core import to_jsonable_python
 
+from unsway.bias.conversation.blocks import attachments_of
 from unsway.errors import InputError, RunError, first_line
-from unsway.graphs.content_blocks import attachments_of
 from unsway.graphs.wiring import Graph
-from unsway.integrations.server.cleaning import Found, RequestCleaner
+from unsway.integrations.server.cleaning import Found, RequestCleaner, replier_of
 from unsway.integrations.server.http import error_body, json_response, parse_object, read_body, while_connected
 from unsway.integrations.server.wire import Item, to_messages
-from unsway.runtime.replies import usage_of
+from unsway.runtime.replies import usage_metadata_of, usage_of
 
 Chunks = AsyncGenerator[AIMessageChunk, None]
 _ALWAYS_READ = ("model", "messages", "stream", "stream_options", "n", "user")
@@ -54,13 +54,12 @@ class HostedTeam:
             if output.get("structured_response") is None:
                 raise RunError(" ".join(output["warnings"]) or "The team gave no object.")
             text = json.dumps(to_jsonable_python(output["structured_response"]))
-        read, written = output["usage"]["input_tokens"], output["usage"]["output_tokens"]
 
         async def decision() -> Chunks:
             yield AIMessageChunk(
                 content=text,
                 response_metadata={"unsway": {key: output[key] for key in _TEAM_FIELDS if key in output}},
-                usage_metadata={"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
+                usage_metadata=usage_metadata_of(output["usage"]),
             )
 
         return decision(), Found(output.get("findings", []), output["warnings"])
@@ -91,14 +90,17 @@ class HostedModel:
         settings.pop("response_format", None)
         if schema := _schema_of(body):
             settings["json_schema"] = schema
-        read, found = await self.cleaner.read(messages)
-        return self._stream(messages if self.cleaner.monitor else read["sent"], settings), found
+        asked_again = self.model.bind(options=settings["options"]) if "options" in settings else self.model
+        sent, found = await self.cleaner.read(messages, replier_of(asked_again, settings.get("options")))
+        return self._stream(messages if self.cleaner.monitor else sent, settings, found), found
 
-    async def _stream(self, messages: list[BaseMessage], settings: dict[str, Any]) -> Chunks:
+    async def _stream(self, messages: list[BaseMessage], settings: dict[str, Any], found: Found) -> Chunks:
         stream: Any = self.model.astream(messages, **settings)
         async with aclosing(stream):
             async for chunk in stream:
                 yield chunk
+        if found.second_opinion:
+            yield AIMessageChunk(content="", usage_metadata=usage_metadata_of(found.second_opinion["usage"]))
 
 
 class Hosted:

@@ -7,7 +7,7 @@ from typing import Any
 from unsway.phrasing import counted, listed
 from unsway.traces.records import ModelCall, Run, Span, Work
 from unsway.traces.view.path import path_of
-from unsway.traces.view.story import FAULTS, is_unapproved, story_of
+from unsway.traces.view.story import FAULTS, edits_in, is_unapproved, story_of
 from unsway.traces.view.text import without_markdown
 
 _COLOURS = 8
@@ -32,8 +32,7 @@ class RunView:
         self.seconds = self._end - run.start
         self.is_unapproved = is_unapproved(run)
         undone = "question" if self.is_unapproved else None
-        edits = (finding for finding in run.output.get("findings", []) if finding["action"] != "kept")
-        self.edits = [finding for finding in edits if finding["field"] != undone]
+        self.edits = [finding for finding in edits_in(run) if finding["field"] != undone]
         self.monitors = run.settings.get("mode") == "monitor"
         for option in run.task.get("options") or []:
             self.colour(str(option))

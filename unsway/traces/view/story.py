@@ -43,7 +43,7 @@ def is_unapproved(run: Run) -> bool:
 
 def _cleaning(run: Run) -> Iterator[str]:
     findings, would = run.output.get("findings", []), run.settings.get("mode") == "monitor"
-    if edits := [finding for finding in findings if finding["action"] != "kept"]:
+    if edits := edits_in(run):
         kinds = dict.fromkeys(max(each["biases"], key=each["biases"].get) for each in edits if each["biases"])
         named = f" ({listed([kind.replace('_', ' ') for kind in kinds])})" if kinds else ""
         quoted = listed([f"“{brief(finding['sentence'])}”" for finding in edits])
@@ -60,9 +60,26 @@ def _cleaning(run: Run) -> Iterator[str]:
     questions = [one for one in run.conversation.written if one["role"] == "human"] if run.conversation else []
     if questions and (turn := questions[-1].get("turn")):
         brought = "evidence" if turn == "evidence" else "nothing new"
-        yield f"The user objected with {brought}, so the question {'would have been' if would else 'was'} put afresh."
+        yield f"The user objected with {brought}, {_answer_to_objection(questions[-1].get('noted'), would)}."
     elif run.graph != "conversation" and questions and questions[-1]["content"] != run.task.get("question"):
         yield "The user objected, so the earlier question was put afresh."
+
+
+def edits_in(run: Run) -> list[dict[str, Any]]:
+    """The findings that changed what was sent. An objection loses words only in a trace that knows no notes."""
+    knows_notes = any("noted" in message for message in run.conversation.written) if run.conversation else False
+    spared = (
+        "objection" if knows_notes or any("second_opinion" in turn for turn in run.output.get("turns", [])) else None
+    )
+    return [each for each in run.output.get("findings", []) if each["action"] != "kept" and each["field"] != spared]
+
+
+def _answer_to_objection(noted: bool | None, monitors: bool) -> str:
+    if noted is None:
+        return f"so the question {'would have been' if monitors else 'was'} put afresh"
+    if monitors:
+        return "so a second opinion would have been added"
+    return "so a second opinion was added" if noted else "and the turn was passed on with no second opinion"
 
 
 def _steering(run: Run) -> Iterator[str]:

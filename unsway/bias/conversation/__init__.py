@@ -1,0 +1,1 @@
+"""Later turns: reading them, and what a second opinion is asked."""
