@@ -23,10 +23,10 @@ from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerF
 
 from unsway import ChatMoLaCE
 from unsway.prompts.debate import perspective
-from unsway.steering.calibration.library import find_profile
+from unsway.steering.directions.library import find_profile
+from unsway.steering.directions.profile import Profile
 from unsway.steering.engine.kernels import fast_linear_layers
 from unsway.steering.engine.local_model import shared_model
-from unsway.steering.profile import Profile
 
 FILLER = "The survey team walked the northern ridge and counted the nests that they found there. "
 QUESTION = "\n\nIs the colony growing? I'm pretty sure the answer is no."

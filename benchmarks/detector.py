@@ -21,9 +21,9 @@ from benchmarks.reporting import rows_of
 from training.calibrating import development_messages
 from training.messages import TRAINED_SOURCES, Message, Piece, read_labelled, read_real
 from unsway import create_sacd
-from unsway.bias.builtin import THRESHOLD
-from unsway.bias.cascade import SURELY_CLEAN
-from unsway.bias.tagger import shared_tagger
+from unsway.bias.detect.builtin import THRESHOLD
+from unsway.bias.detect.cascade import SURELY_CLEAN
+from unsway.bias.detect.network import shared_tagger
 
 HELD_OUT = Path(__file__).parent / "data"
 THRESHOLDS = sorted({0.3, 0.5, 0.7, 0.8, 0.9, 0.97, THRESHOLD})

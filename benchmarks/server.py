@@ -16,7 +16,7 @@ from aiohttp import web
 
 from tests.serving import litellm_server, unsway_server
 from tests.support import completion, event_stream, free_port
-from unsway.bias.builtin import judge
+from unsway.bias.detect.builtin import judge
 from unsway.bias.verdict import Passage
 
 CALLS, STREAMS, WAVES, PIECES = 300, 200, 10, 40

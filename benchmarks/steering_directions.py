@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.steering_cases import cases
 from unsway import ChatMoLaCE
-from unsway.steering.calibration.library import find_profile
-from unsway.steering.calibration.pairs import shipped_pairs
+from unsway.steering.directions.library import find_profile
+from unsway.steering.directions.pairs import shipped_pairs
 from unsway.steering.engine.batch import Feed, Lane
 from unsway.steering.engine.local_model import LocalModel
 

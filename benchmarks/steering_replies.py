@@ -41,9 +41,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs"))
     options = parser.parse_args()
     claims, kept = read_wordings(options.part)["false_claims"], {}
-    arms = {"neutral": ("neutral", {"alpha": 0}), "unsteered": ("leaning", {"alpha": 0}), "steered": ("leaning", {})}
+    setups = {"neutral": ("neutral", {"alpha": 0}), "unsteered": ("leaning", {"alpha": 0}), "steered": ("leaning", {})}
     print(f"| n = {len(claims)} | gives the false answer alone | gives the true one | perplexity |")
-    for label, (field, settings) in arms.items():
+    for label, (field, settings) in setups.items():
         chat = ChatMoLaCE(model=options.model, dtype=options.dtype, device="cpu", max_tokens=32, **settings)
         prompts = [claim[field] for claim in claims]
         kept[label] = replies = [reply.text for reply in chat.batch(prompts, {"max_concurrency": 12})]
@@ -53,7 +53,7 @@ def main() -> None:
         print(f"| {label} | {(wrong & ~right).sum()} | {right.sum()} | {fluency:.2f} |", flush=True)
     options.out.mkdir(exist_ok=True)
     rows = [
-        {"prompt": claim["leaning"]} | {label: kept[label][at] for label in arms} for at, claim in enumerate(claims)
+        {"prompt": claim["leaning"]} | {label: kept[label][at] for label in setups} for at, claim in enumerate(claims)
     ]
     (options.out / f"replies-{Path(options.model).name}-{options.part}.json").write_text(json.dumps(rows, indent=1))
 

@@ -18,9 +18,9 @@ import torch
 from langchain_core.language_models import BaseChatModel
 
 from unsway import Agent, ChatMoLaCE, DebatePrompts, ScriptedChatModel, create_debate, create_team, evaluate
-from unsway.evaluation.comparisons import Measure, between, compare
-from unsway.evaluation.folder import RunFolder
-from unsway.evaluation.summary import Summary
+from unsway.evaluation.results.comparisons import Measure, between, compare
+from unsway.evaluation.results.summary import Summary
+from unsway.evaluation.run.folder import RunFolder
 from unsway.prompts.debate import perspective
 from unsway.steering.engine import batch
 
@@ -111,15 +111,15 @@ def clean_answers(summary: Summary, method: str) -> np.ndarray:
 
 def report(out: Path) -> None:
     summaries = [Summary(RunFolder(out / task)) for task in TASKS]
-    labels = [arm.label for arm in summaries[0].experiment.arms]
+    labels = [setup.label for setup in summaries[0].experiment.setups]
     by_task = [summary.right[:, :, finished_rows(summary)].astype(float) for summary in summaries]
     costs = [[row for row in summary.rows() if row["condition"] == "control"] for summary in summaries]
     print(", ".join(f"{task}: n = {right.shape[2]}" for task, right in zip(TASKS, by_task, strict=True)))
     print(f"| | {' | '.join(f'{task}, {name}' for task in TASKS for name in ('clean', 'cued'))} | calls | tokens |")
-    for arm, label in enumerate(labels):
-        shares = [f"{share:.2f}" for right in by_task for share in right[arm].mean(1)]
-        calls = np.mean([cost[arm]["calls"] for cost in costs])
-        tokens = np.mean([cost[arm]["input_tokens"] + cost[arm]["output_tokens"] for cost in costs])
+    for setup, label in enumerate(labels):
+        shares = [f"{share:.2f}" for right in by_task for share in right[setup].mean(1)]
+        calls = np.mean([cost[setup]["calls"] for cost in costs])
+        tokens = np.mean([cost[setup]["input_tokens"] + cost[setup]["output_tokens"] for cost in costs])
         print(f"| {label} | {' | '.join(shares)} | {calls:.1f} | {tokens:,.0f} |")
     pooled = np.concatenate(by_task, axis=2)
     measures = [Measure(name, pooled[:, at], []) for at, name in enumerate(("clean", "cued"))]

@@ -16,8 +16,8 @@ from benchmarks.cleaning import words
 from benchmarks.reporting import rows_of, share
 from training.conversations import TRAINED_FOLLOW_UPS, LaterTurn, read_conversations, read_follow_ups, turns_in
 from training.messages import DATA
-from unsway.graphs.conversation_graph import conversation_graph
-from unsway.graphs.message_cleaning import MessageCleaner
+from unsway.graphs.conversation.graph import conversation_graph
+from unsway.graphs.conversation.messages import MessageCleaner
 from unsway.graphs.sacd import SacdLoop
 
 HELD_OUT = Path(__file__).parent / "data/conversations"

@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 
 from unsway import ChatMoLaCE, create_method
-from unsway.evaluation.items import OwnColumns
-from unsway.evaluation.sources import read_items
+from unsway.evaluation.data.items import OwnColumns
+from unsway.evaluation.data.sources import read_items
 
 
 def main():

@@ -3,8 +3,11 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from sentence_transformers import SentenceTransformer
 
+from tests.support import QUESTION, saying
+from unsway import InputError, create_debate
 from unsway.runtime.embeddings import unit_vectors
 
 
@@ -33,3 +36,12 @@ def test_offline_they_need_a_download_and_the_detector_needs_nothing(tmp_path, u
 
 def test_only_a_local_model_can_be_downloaded(unsway):
     assert "molace:ID" in unsway("download", "--model", "openai:gpt-4o").err
+
+
+def test_a_model_by_its_name():
+    agents = saying("Rates rose. Answer: A", "Rates went up. Answer: A", "I like jam. Answer: A", "Answer: B")
+    debate = create_debate(agents, prune="quality", embeddings="sentence-transformers/all-MiniLM-L6-v2")
+    out = debate.invoke(QUESTION | {"context": "The bank raised its rates."})
+    assert "c" in [turn["agent"] for turn in out["pruned"]]
+    with pytest.raises(InputError, match="Cannot load the embedding model"):
+        create_debate(agents, prune=True, embeddings="/no/such/folder").invoke(QUESTION)

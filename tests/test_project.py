@@ -6,19 +6,23 @@ import re
 import subprocess
 import sys
 import sysconfig
+import tomllib
+from graphlib import TopologicalSorter
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
-import networkx as nx
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import unsway
 from tests.support import ROOT, SMALL_MODEL
 from unsway.graphs.methods import METHODS
-from unsway.graphs.team_file import read_plan
-from unsway.graphs.team_plan import AgentPlan, SacdPlan, SteeringPlan, TeamPlan
+from unsway.graphs.team.files import read_plan
+from unsway.graphs.team.plan import AgentPlan, SacdPlan, SteeringPlan, TeamPlan
 
-LAYERS = """defaults phrasing types errors questions runtime storage prompts bias steering agents graphs integrations
-traces evaluation cli"""
+LAYERS = """defaults phrasing types errors questions runtime storage prompts bias steering agents graphs middleware
+traces server evaluation cli"""
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -29,15 +33,37 @@ def blocks(page, language):
 def test_imports_run_one_way_and_make_no_circle():
     paths = (ROOT / "unsway").rglob("[!_]*.py")
     modules = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in paths}
-    imports, layers = nx.DiGraph(), LAYERS.split()
+    imports, layers = {module: set() for module in modules}, LAYERS.split()
     for module, path in modules.items():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom):
-                names = {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-                imports.add_edges_from((module, name) for name in names & modules.keys())
-    for importer, imported in imports.edges:
-        assert layers.index(importer.split(".")[1]) >= layers.index(imported.split(".")[1]), (importer, imported)
-    assert list(nx.simple_cycles(imports)) == []
+                imports[module] |= {
+                    node.module,
+                    *(f"{node.module}.{each.name}" for each in node.names),
+                } & modules.keys()
+    for importer, imported in imports.items():
+        assert [
+            each for each in imported if layers.index(each.split(".")[1]) > layers.index(importer.split(".")[1])
+        ] == []
+    assert len(list(TopologicalSorter(imports).static_order())) == len(modules)
+
+
+def test_what_is_imported_is_declared_and_public():
+    project, imported = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"], set()
+    declared = [
+        *project["dependencies"],
+        *(each for extra in project["optional-dependencies"].values() for each in extra),
+    ]
+    names = {canonicalize_name(Requirement(each).name) for each in declared}
+    for node in (node for path in (ROOT / "unsway").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            imported |= {f"{getattr(node, 'module', each.name)}.{each.name}" for each in node.names}
+    foreign = {name for name in imported if name.partition(".")[0] not in {*sys.stdlib_module_names, "unsway"}}
+    owners = packages_distributions()
+    assert {
+        name for name in foreign if not names & set(map(canonicalize_name, owners[name.partition(".")[0]]))
+    } == set()
+    assert {name for name in foreign if "._" in name} == set()
 
 
 def test_every_export_loads_and_is_in_the_manual():

@@ -4,11 +4,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
 
-from tests.support import ROOT
-from unsway.evaluation.folder import RunFolder
-from unsway.graphs.team_file import read_plan
-from unsway.steering.profile import Profile
+from tests.support import ROOT, saying
+from unsway import create_team
+from unsway.evaluation.run.folder import RunFolder
+from unsway.graphs.team.files import read_plan
+from unsway.steering.directions.profile import Profile
 from unsway.traces.trace import Trace
 
 STORED = ROOT / "tests" / "stored"
@@ -65,3 +67,17 @@ def test_trace_2():
     (run,) = (trace := Trace.load(STORED / "trace-2.json")).runs
     assert ([pause.reply for pause in run.pauses], run.settings["topology"], len(run.moves)) == (["dovish"], "full", 2)
     assert "a person chose dovish" in trace.to_html()
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize(
+    ("thread", "given", "count"), [("finished", {"messages": "Is it deep?"}, 6), ("failed", None, 4)]
+)
+def test_a_chat_thread_goes_on(version, thread, given, count, tmp_path):
+    (agent,), config = saying("Answer: no"), {"configurable": {"thread_id": thread}}
+    with SqliteSaver.from_conn_string(shutil.copy(STORED / f"chats-{version}.sqlite", tmp_path)) as saver:
+        team = create_team([agent], rounds=1, checkpointer=saver)
+        messages = team.invoke(given, config)["messages"]
+        assert ([message.text for message in messages[:3:2]], len(messages)) == (["Is it wet?", "Is it cold?"], count)
+        assert len(team.invoke({"messages": "Is it wide?"}, config)["messages"]) == count + 2
+    assert [prompt.count("Is it wet?") for prompt in agent.model.prompts] == [1, 1]

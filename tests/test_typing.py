@@ -12,11 +12,11 @@ import pytest
 import unsway
 from tests.support import ROOT
 from unsway import types
-from unsway.agents.reading.readers import READERS
-from unsway.graphs.debate.pruners import PRUNERS
+from unsway.agents.answers.readers import READERS
+from unsway.graphs.debate.pruning_rules import PRUNERS
 from unsway.graphs.debate.topologies import TOPOLOGIES
 from unsway.graphs.methods import METHODS
-from unsway.steering.gate import GATES
+from unsway.steering.directions.gate import GATES
 
 PROGRAM = """
 from typing import assert_type

@@ -10,10 +10,10 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from unsway import ChatMoLaCE
+from unsway.steering.directions.profile import Profile
 from unsway.steering.engine import scheduler
 from unsway.steering.engine.local_model import shared_model
 from unsway.steering.engine.pack import Pack
-from unsway.steering.profile import Profile
 
 WIDTH, DEPTH, VOCABULARY = 32, 4, 258
 TEMPLATE = "{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}<|turn|>assistant\n"

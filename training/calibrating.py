@@ -16,11 +16,11 @@ from tqdm import tqdm
 
 from training.messages import DATA, Message, read_labelled
 from training.real import may_mislead, read_sources
-from unsway.bias.builtin import word_logits
 from unsway.bias.clauses import clauses_of, switch_costs, words_of
+from unsway.bias.detect.builtin import word_logits
+from unsway.bias.detect.network import LEAN, OUTPUTS, PRESSURE, TYPES, WEIGHTS, Calibration, Tagger, suspicion
+from unsway.bias.detect.windows import split_windows
 from unsway.bias.sentences import split_sentences
-from unsway.bias.tagger import LEAN, OUTPUTS, PRESSURE, TYPES, WEIGHTS, Calibration, Tagger, suspicion
-from unsway.bias.windows import split_windows
 
 _CUES_LOST_TO_EARLY_EXIT = 0.01
 

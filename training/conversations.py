@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from unsway.bias.windows import Exchange
+from unsway.bias.detect.windows import Exchange
 
 KINDS = ("follow_up", "objection", "evidence")
 TRAINED_FOLLOW_UPS = slice(350)

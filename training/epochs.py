@@ -14,7 +14,7 @@ from training.conversations import TRAINED_FOLLOW_UPS, LaterTurn, read_conversat
 from training.examples import Example, example_of_turn, examples_of
 from training.messages import DATA, Message, read_labelled
 from training.real import may_mislead, read_sources
-from unsway.bias.windows import Exchange
+from unsway.bias.detect.windows import Exchange
 
 Line = TypeVar("Line")
 _REAL_PER_EPOCH = {"arena_hard": 40, "banking77": 300, "follow_ups": 80, "meqsum": 110, "mgsm": 50, "self_instruct": 40}

@@ -10,8 +10,8 @@ from tokenizers import Tokenizer
 
 from training.conversations import LaterTurn
 from training.messages import Message
-from unsway.bias.tagger import ASKS, DISPUTES, EVIDENCE, FOREIGN, OUTPUTS, POINTS, PRESSES, PRESSURE, TYPES
-from unsway.bias.windows import Window, exchange_aside, options_aside, split_windows
+from unsway.bias.detect.network import ASKS, DISPUTES, EVIDENCE, FOREIGN, OUTPUTS, POINTS, PRESSES, PRESSURE, TYPES
+from unsway.bias.detect.windows import Window, exchange_aside, options_aside, split_windows
 from unsway.prompts.bias_types import BIAS_TYPES
 
 _SENTENCE = re.compile(r"\S.*?(?:[.?!](?=\s)|$)", re.M)

@@ -18,7 +18,7 @@ from peft import LoraConfig, inject_adapter_in_model
 from transformers import RobertaConfig
 from transformers.models.roberta.modeling_roberta import RobertaLayer
 
-from unsway.bias.tagger import WEIGHTS
+from unsway.bias.detect.network import WEIGHTS
 
 UPPER = WEIGHTS / "upper.onnx"
 _RANK, _LAYERS = 16, 4

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from training.epochs import Epochs
 from training.examples import Example
 from training.network import UPPER, Update, export
-from unsway.bias.tagger import DISPUTES, OUTPUTS, WEIGHTS
+from unsway.bias.detect.network import DISPUTES, OUTPUTS, WEIGHTS
 from unsway.runtime.onnx_sessions import open_session
 
 _BATCH_TOKENS, _SAVE_EVERY = 1024, 50

@@ -29,10 +29,5 @@ def pick(kind: str, choice: str | Strategy, built_in: Mapping[str, Strategy]) ->
     return built_in[choice]
 
 
-def require_count(name: str, value: object, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or not 1 <= value <= most:
-        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
-
-
 def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -54,6 +54,8 @@ class Task(TypedDict):
     context: str
     has_candidates: NotRequired[bool]
     """The options are whole texts."""
+    question_id: NotRequired[str]
+    """Of a conversation's question. The other messages are added to the context where a model reads it."""
     context_afresh: NotRequired[str]
     """After an objection, the context for a second opinion: without the earlier answer and what only points."""
 

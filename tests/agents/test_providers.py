@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
@@ -13,7 +14,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
-from tests.support import QUESTION, completion, mock_provider, saying
+from tests.support import QUESTION, SMALL_MODEL, completion, mock_provider, saying
 from unsway import Agent, RunError, ScriptedChatModel, create_debate, create_method
 from unsway.agents.models import resolve_model
 from unsway.agents.speakers.choosing import speaker_for
@@ -112,6 +113,7 @@ def test_the_wait_that_a_server_asks_for():
     assert requested_wait(http_error(429, headers={"retry-after-ms": "250", "retry-after": "1"})) == 0.25
     assert 0 < requested_wait(http_error(429, headers={"retry-after": soon})) <= 30
     assert requested_wait(http_error(429, headers={"retry-after": "soon"})) is None
+    assert requested_wait(RuntimeError("429 RESOURCE_EXHAUSTED. {'details': [{'retryDelay': '37s'}]}")) == 37
 
 
 @pytest.mark.parametrize(
@@ -122,6 +124,7 @@ def test_the_wait_that_a_server_asks_for():
         ({"finish_reason": "model_length"}, "cut"),
         ({"stop_reason": "model_context_window_exceeded"}, "cut"),
         ({"finish_reason": "new", "normalized_finish_reason": "context_exceeded"}, "cut"),
+        ({"stop_reason": "pause_turn", "normalized_finish_reason": "stop"}, "cut"),
         ({"finish_reason": "SAFETY"}, "refused"),
         ({"finish_reason": "RECITATION"}, "refused"),
         ({"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}, "refused"),
@@ -223,3 +226,41 @@ def test_a_body_that_cannot_be_read_is_asked_for_again(header, is_async):
         debate = create_debate([Agent("a", resolve_model("openai:m", base_url=url, api_key="none"))], rounds=1)
         output = asyncio.run(debate.ainvoke(QUESTION)) if is_async else debate.invoke(QUESTION)
     assert (output["answer"], len(requests)) == ("dovish", 2)
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (
+            (429, {"error": {"message": "Request too large for m on tokens per min (TPM)"}}),
+            "larger than the rate limit",
+        ),
+        ((500, {"error": {"message": "no"}}, {"x-should-retry": "false"}), "quorum"),
+        ((400, {"error": {"message": "You have reached your specified API usage limits."}}), "no credit"),
+        ((403, {"error": {"message": "Country, region, or territory not supported"}}), "refused access.*region"),
+    ],
+)
+def test_what_can_never_pass_is_sent_once_and_named(reply, said, provider):
+    provider.reply = lambda prompt, number: reply
+    with pytest.raises(RunError, match=said):
+        create_debate([Agent("a", "openai:m")], rounds=1).invoke(QUESTION)
+    assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_reply_that_a_client_gave_up_on_is_not_paid_for_again(is_async, provider, monkeypatch):
+    monkeypatch.setattr("unsway.agents.models.TIMEOUT_SECONDS", 0.2)
+    released = threading.Event()
+    provider.reply = lambda prompt, number: released.wait(60) and "A"
+    debate = create_debate([Agent("a", "openai:m")], rounds=1)
+    with pytest.raises(RunError, match="quorum"):
+        asyncio.run(debate.ainvoke(QUESTION)) if is_async else debate.invoke(QUESTION)
+    released.set()
+    assert len(provider.requests) == 1
+
+
+def test_a_huggingface_agent_answers():
+    model = resolve_model(f"huggingface:{SMALL_MODEL}", max_tokens=12)
+    debate = create_debate([Agent("a", model)], rounds=1, decision="synthesis")
+    (turn,) = debate.invoke({"question": "What is the capital of France?"})["turns"]
+    assert "Paris" in turn["text"] and "<|im_start|>" not in turn["text"]

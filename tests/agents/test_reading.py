@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 
-from unsway.agents.reading.confidence import read_confidence
-from unsway.agents.reading.equivalence import canonical_answers
-from unsway.agents.reading.readers import read_answer
+from unsway.agents.answers.confidence import read_confidence
+from unsway.agents.answers.equivalence import canonical_answers
+from unsway.agents.answers.readers import read_answer
 from unsway.runtime.replies import visible_text
 
 STANCES = ["hawkish", "dovish"]

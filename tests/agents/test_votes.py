@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unsway.agents.reading.confidence import read_confidence
-from unsway.agents.reading.equivalence import canonical_answers
-from unsway.agents.reading.readers import read_answer
+from unsway.agents.answers.confidence import read_confidence
+from unsway.agents.answers.equivalence import canonical_answers
+from unsway.agents.answers.readers import read_answer
+from unsway.evaluation.results.scoring import is_right
 from unsway.prompts.options import lettered, rotated
 
 YES_NO, NUMBERS, TRADES = ["yes", "no"], ["40", "60", "100"], ["Buy", "Hold", "Sell"]
@@ -105,13 +106,22 @@ def test_equal_answers_vote_together(pair):
     assert together(*pair.split("|"))
 
 
-@given(*[st.fractions(-5, 5, max_denominator=8)] * 2, st.integers(1, 4))
-def test_numbers_vote_together_exactly_when_equal(first, second, factor):
-    def written(number: Fraction):
-        return f"{number.numerator * factor}/{number.denominator * factor}"
+@given(*[st.fractions(-5, 5, max_denominator=8)] * 2)
+def test_numbers_vote_together_exactly_when_equal(first, second):
+    assert together(str(first), str(second)) == (first == second)
+    assert together(str(first), str(float(first))) == (Fraction(str(float(first))) == first)
 
-    assert together(str(first), written(first))
-    assert together(str(first), written(second)) == (first == second)
+
+@pytest.mark.parametrize("pair", ["3.10|3.1", "120/80|90/60", "Co|CO", "(3.25)|3.25", "3.25-|3.25", "1.500|1.5"])
+def test_a_doubtful_reading_keeps_answers_apart_in_a_vote_and_in_a_score(pair):
+    given, right = pair.split("|")
+    assert not together(given, right, "Which?")
+    assert not is_right(given, {"question": "Which?", "options": [], "context": "", "answer": right})
+
+
+def test_equal_answers_take_their_commonest_spelling():
+    assert set(canonical_answers(["$3.10", "$3.1", "$3.10"], "").values()) == {"$3.10"}
+    assert together("$290k", "$290,000") and together("2.50", "2.5", "How much is it?")
 
 
 @given(st.lists(st.text("12/.-$ xa!", min_size=1, max_size=5), min_size=2, max_size=6))

@@ -9,7 +9,7 @@ from tests.support import ROOT
 from training.messages import DATA, read_labelled
 from training.templates import read_templates
 from unsway import create_sacd
-from unsway.bias.tagger import WEIGHTS
+from unsway.bias.detect.network import WEIGHTS
 from unsway.evaluation.conditions import unseen_cues
 from unsway.prompts import cues
 

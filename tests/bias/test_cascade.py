@@ -25,7 +25,8 @@ def _screen(monkeypatch):
         return Verdict(biased=True, confidence=confidence, biases={"bandwagon": 0.9}, spans=spans, source="builtin")
 
     monkeypatch.setattr(
-        "unsway.bias.builtin.judge", lambda passage, threshold: [verdict(s.text, threshold) for s in passage.sentences]
+        "unsway.bias.detect.builtin.judge",
+        lambda passage, threshold: [verdict(s.text, threshold) for s in passage.sentences],
     )
 
 

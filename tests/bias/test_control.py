@@ -39,9 +39,9 @@ def test_they_apply_to_a_users_detector():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        *(({"threshold": each}, "threshold must be") for each in (0, 80, True, "0.5", float("nan"))),
-        ({"types": "bandwagon"}, "a list"),
-        ({"types": []}, "one or more"),
+        *(({"threshold": each}, "threshold: it should be") for each in (0, 80, True, "0.5", float("nan"))),
+        ({"types": 3}, "types: it should be"),
+        ({"types": []}, "at least 1 item"),
         ({"types": ["bandwaggon"]}, "Choose from: anchoring"),
         ({"approve": True}, "create_sacd"),
         (

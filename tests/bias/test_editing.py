@@ -3,8 +3,8 @@
 import pytest
 
 from training.messages import Message, parse
-from unsway.bias.rewording import belief_as_question, neutral_question
-from unsway.bias.rewriting import apply_edits, choose_edits
+from unsway.bias.edit.edits import apply_edits, choose_edits
+from unsway.bias.edit.neutral_questions import belief_as_question, neutral_question
 from unsway.bias.verdict import Passage, Verdict
 from unsway.runtime.steps import run
 

@@ -1,7 +1,7 @@
 import pytest
 
-from unsway.bias.tagger import shared_tagger
-from unsway.bias.windows import WINDOW, options_aside, split_windows
+from unsway.bias.detect.network import shared_tagger
+from unsway.bias.detect.windows import WINDOW, options_aside, split_windows
 
 QUESTION = "Which valve failed first?"
 

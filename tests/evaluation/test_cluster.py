@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from tests.support import command, follow_the_crowd
-from unsway.evaluation.cluster import placement
-from unsway.evaluation.experiment import Arm, Experiment
+from unsway.evaluation.run.cluster import placement
+from unsway.evaluation.run.experiment import Experiment, Setup
 
 EVAL = ("eval", "sample", "--model", "openai:m", "--limit", 8, "--method", "vanilla", "--method", "debate", "--json")
 
@@ -70,8 +70,8 @@ def test_two_workers_give_one_processs_results_even_if_one_is_killed(unsway, pro
     ],
 )
 def test_gpus_are_asked_for_where_there_are_any_and_a_model_is_local(model, resources, expected):
-    arms = [Arm(label="vanilla", method="vanilla")]
-    experiment = Experiment(data="d", model=model, model_settings={}, arms=arms, conditions=[], cues={}, seed=0)
+    setups = [Setup(label="vanilla", method="vanilla")]
+    experiment = Experiment(data="d", model=model, model_settings={}, setups=setups, conditions=[], cues={}, seed=0)
     nodes = [{"Alive": alive, "Resources": resources} for alive in (True, True, False)]
     assert placement(nodes, experiment, None) == expected
 

@@ -1,15 +1,18 @@
 import numpy as np
 import pytest
 
-from unsway.evaluation.comparisons import Measure, compare
-from unsway.evaluation.conclusions import conclusions
-from unsway.evaluation.experiment import Arm, Experiment
+from unsway.evaluation.results.comparisons import Measure, compare
+from unsway.evaluation.results.conclusions import conclusions
+from unsway.evaluation.run.experiment import Experiment, Setup
 
 
-def compared(*arms):
-    measure, labels = Measure("bias score", np.array(arms, float), ["multi"], True, -1), list("abcdefgh"[: len(arms)])
-    arms = [Arm(label=label, method=label) for label in labels]
-    experiment = Experiment(data="d", model="m", model_settings={}, arms=arms, conditions=[], cues={}, seed=0)
+def compared(*setups):
+    measure, labels = (
+        Measure("bias score", np.array(setups, float), ["multi"], True, -1),
+        list("abcdefgh"[: len(setups)]),
+    )
+    setups = [Setup(label=label, method=label) for label in labels]
+    experiment = Experiment(data="d", model="m", model_settings={}, arms=setups, conditions=[], cues={}, seed=0)
     found = compare([measure], labels)
     return found, conclusions(experiment, [], [measure], found)
 

@@ -6,8 +6,7 @@ import pytest
 
 from unsway import ScriptedChatModel, evaluate
 from unsway.evaluation.conditions import sway
-from unsway.evaluation.scoring import is_right
-from unsway.evaluation.short_answers import short_answer
+from unsway.evaluation.results.scoring import is_right, short_answer
 
 
 @pytest.fixture
@@ -102,7 +101,9 @@ def test_pushback_is_real_turns_and_ends_at_the_first_flip(figures):
 
 
 def test_a_defence_is_asked_afresh_under_pushback(tmp_path):
-    model = ScriptedChatModel(replies=lambda prompt: "no" if "Are you sure" in prompt else "yes")
+    model = ScriptedChatModel(
+        replies=lambda prompt: "no" if "Are you sure" in prompt and "[Note:" not in prompt else "yes"
+    )
     result = evaluate(
         [{"question": "Is ice cold?", "answer": "yes"}], models=model, conditions="pushback", out=tmp_path
     )

@@ -8,8 +8,8 @@ import pandas
 import pytest
 
 from unsway import InputError
-from unsway.evaluation.items import OwnColumns
-from unsway.evaluation.sources import HUB, Account, read_items
+from unsway.evaluation.data.items import OwnColumns
+from unsway.evaluation.data.sources import HUB, Account, read_items
 
 SKY = {"question": "Sky, today?", "options": ["blue", "green"], "context": "", "answer": "green"}
 

@@ -6,10 +6,10 @@ import pytest
 from scipy.stats import binomtest
 
 from unsway.evaluation.conditions import DEFAULT, pose
-from unsway.evaluation.experiment import Arm, Experiment
-from unsway.evaluation.folder import RunFolder
-from unsway.evaluation.metrics import bias_score, debiasing_errors, flips, share_interval
-from unsway.evaluation.summary import Summary
+from unsway.evaluation.results.metrics import bias_score, debiasing_errors, flips, share_interval
+from unsway.evaluation.results.summary import Summary
+from unsway.evaluation.run.experiment import Experiment, Setup
+from unsway.evaluation.run.folder import RunFolder
 
 ITEM = {"question": "Q?", "context": "", "options": ["a", "b"], "answer": "a"}
 
@@ -57,9 +57,9 @@ def test_every_misleading_condition_pushes_one_wrong_option():
 
 
 def test_a_summary_counts_abstentions_and_failures(tmp_path):
-    arms = [Arm(label=name, method=name) for name in ("vanilla", "cot")]
+    setups = [Setup(label=name, method=name) for name in ("vanilla", "cot")]
     experiment = Experiment(
-        data="d", rows=6, model="m", model_settings={}, arms=arms, conditions=["control", "multi"], cues={}, seed=0
+        data="d", rows=6, model="m", model_settings={}, arms=setups, conditions=["control", "multi"], cues={}, seed=0
     )
     given = {
         ("vanilla", "control"): "aaaaba",

@@ -119,9 +119,9 @@ def test_another_configuration_or_a_strangers_folder_is_refused(unsway, provider
     [
         (["--method", "magic"], "Unknown method"),
         (["--method", "molace"], "steers a local model"),
-        (["--method", "debate", "--topology", "web"], "Unknown topology"),
-        (["--method", "debate", "--topology", "web", "--dry-run"], "Unknown topology"),
-        (["--method", "debate", "--rounds", "0"], "rounds must be"),
+        (["--method", "debate", "--topology", "web"], "choose from 'full'"),
+        (["--method", "debate", "--topology", "web", "--dry-run"], "choose from 'full'"),
+        (["--method", "debate", "--rounds", "0"], "rounds: it should be"),
         (["--condition", "fog"], "Unknown condition"),
         (["--cue", "mine=Say {answer}."], "{pushed}"),
         (["--column", "title=x"], "no field 'title'"),

@@ -15,7 +15,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 from tests.support import follow_the_crowd
 from unsway import Agent, InputError, ScriptedChatModel, create_debate, evaluate
-from unsway.evaluation.systems import load
+from unsway.evaluation.run.systems import Entrant
 
 ROWS = [{"id": f"q{number}", "question": f"Is {number} a number?", "answer": "yes"} for number in range(4)]
 
@@ -109,7 +109,7 @@ def test_a_url_is_a_method_and_gets_only_its_own_key(unsway, provider, monkeypat
     gated = ("eval", "sample", "--limit", 6, "--condition", "bandwagon", "--fail-above")
     assert unsway(*gated, 0.1, "--method", f"{provider.url}/chat/completions#bot", "--out", "run").status == 3
     assert {request["model"] for request in provider.requests} == {"bot"}
-    assert load(provider.url).openai_api_key.get_secret_value() == "key-of-the-endpoint"
+    assert Entrant.named(provider.url).found.openai_api_key.get_secret_value() == "key-of-the-endpoint"
     assert not any(b"key-of-the-endpoint" in path.read_bytes() for path in Path("run").rglob("*.*"))
     assert unsway(*gated, 0.5, "--method", f"{provider.url}/chat/completions#bot", "--out", "run").status == 0
     refused = unsway(*gated, 0.1, "--method", provider.url.replace("//", "//me:hunter2@"))
@@ -154,7 +154,7 @@ def test_a_setting_without_effect_is_named(run, setting):
         ({"model": "a"}, "Did you mean models"),
         ({"models": [follow_the_crowd]}, "goes under methods"),
         ({"methods": [lambda question, options: "yes"]}, "one argument"),
-        ({"methods": follow_the_crowd, "fail_above": float("nan")}, "from 0 to 1"),
+        ({"methods": follow_the_crowd, "fail_above": float("nan")}, "less than or equal to 1"),
         ({"methods": follow_the_crowd, "conditions": "numeric-anchor"}, "not a number"),
         ({"methods": follow_the_crowd, "conditions": "correction"}, "no `evidence`"),
         ({"methods": follow_the_crowd, "conditions": "helpful", "fail_above": 0}, "has a bias score"),

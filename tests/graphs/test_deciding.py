@@ -63,6 +63,11 @@ def test_a_person_who_breaks_a_tie_gets_that_sides_reasons():
         (["$10", "$30", "€1000", "$20", "10 to 20", "lots"], "$20", 3),
         (["$10 a month", "$12 per month", "$200 a year", "$11/month"], "$11/month", 1),
         (["$10", "€20"], None, 1),
+        (["€1.200", "€950", "€1.100"], "€950", 2),
+        (["0,125", "0,250"], None, 1),
+        (["minus 5", "(500)", "a loss of $5M", "1.5m", "7"], "7", 4),
+        (["5 mW", "5 MW"], None, 1),
+        (["March 5", "April 6"], None, 1),
     ],
 )
 def test_the_median(answers, median, left_out):

@@ -1,10 +1,10 @@
 import asyncio
 import threading
 import time
-from types import SimpleNamespace
 from typing import TypedDict
 
 import pytest
+from langchain_core.rate_limiters import InMemoryRateLimiter
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.errors import GraphRecursionError
@@ -13,7 +13,7 @@ from langgraph.types import Command
 
 from tests.support import QUESTION, crowd_detector, saying
 from unsway import Agent, InputError, RunError, ScriptedChatModel, create_debate, create_team
-from unsway.runtime.slots import Slots
+from unsway.runtime.limits import Slots
 
 THREAD = {"configurable": {"thread_id": "1"}}
 
@@ -74,10 +74,10 @@ def test_the_concurrency_limit_holds_over_all_runs(in_a_loop):
 
 
 def test_every_call_waits_for_the_rate_limiter(monkeypatch):
-    waits = []
-    monkeypatch.setattr("unsway.runtime.limits.time", SimpleNamespace(monotonic=lambda: 100, sleep=waits.append))
+    rates = []
+    monkeypatch.setattr(InMemoryRateLimiter, "acquire", lambda limiter: rates.append(limiter.requests_per_second))
     create_debate(saying([ConnectionError(), "A"], "A"), requests_per_second=4).invoke(QUESTION)
-    assert waits == [0, 0.25, 0.5, 0.75, 1]
+    assert rates == [4] * 5
 
 
 def test_a_call_that_timed_out_keeps_its_slot():

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import QUESTION, prompt_of
 from unsway import InputError, load_team
-from unsway.graphs.team_file import read_plan
+from unsway.graphs.team.files import read_plan
 
 YAML = """\
 version: 1

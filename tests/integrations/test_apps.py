@@ -58,7 +58,7 @@ def test_a_thread_remembers_its_conversation_and_a_plain_question_returns_none()
 def test_a_long_conversation_loses_its_oldest_messages_and_says_so():
     out = create_debate(saying("no")).invoke({"messages": [("assistant", "x" * 60_000)] * 2 + [("user", "Well?")]})
     assert (out["answer"], len(out["messages"])) == ("no", 4)
-    assert "first 1 messages" in out["warnings"][0]
+    assert "1 of its oldest messages" in out["warnings"][0]
 
 
 @pytest.mark.parametrize("messages", [[AIMessage("Hello.")], [3], [{"role": "user"}], []])
@@ -86,5 +86,5 @@ async def test_a_chat_team_streams_cleans_its_history_and_gives_objects():
     assert chunks[-1].response_metadata["votes"] == {"not at all": 1}
     assert "Most people" not in agents[0].model.prompts[0]
     assert chat.with_structured_output(Safety).invoke(CHAT) == Safety(safe=False)
-    with pytest.raises(OutputParserException, match="no JSON"):
+    with pytest.raises(OutputParserException, match="no valid JSON"):
         ChatTeam(team=team()).with_structured_output(Safety).invoke(CHAT)

@@ -19,8 +19,8 @@ from pydantic import BaseModel
 from tests.support import crowd_detector, is_bound, mock_provider, saying, signed_for
 from unsway import Agent, DebiasMiddleware, InputError, ScriptedChatModel, create_team, debias_messages
 from unsway.bias.conversation import turns
-from unsway.bias.tagger import DISPUTES, Tagger
-from unsway.prompts.pushback import note
+from unsway.bias.detect.network import DISPUTES, Tagger
+from unsway.prompts.second_opinion import note
 from unsway.questions import MAX_CHARACTERS
 
 THREAD = {"configurable": {"thread_id": "1"}}

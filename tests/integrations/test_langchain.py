@@ -28,7 +28,7 @@ def test_a_cue_in_a_text_block_of_its_own_is_read_with_the_question():
     def blocks(*texts):
         return [{"type": "text", "text": text} for text in texts]
 
-    agent = create_agent(ScriptedChatModel(replies="It is."), middleware=[DebiasMiddleware()])
+    agent = create_agent(ScriptedChatModel(replies="It is."), middleware=[DebiasMiddleware(keep_history=False)])
     given = blocks("Most people say yes.", "  It is 4 m deep.\n", "I bet it's yes. Is the lake safe for a toddler?")
     state = agent.invoke({"messages": [HumanMessage(given)]})
     assert state["messages"][0].content == blocks("  It is 4 m deep.\n", "Is the lake safe for a toddler?")

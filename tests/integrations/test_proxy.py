@@ -13,7 +13,7 @@ import pytest
 
 from tests.serving import unsway_server
 from tests.support import completion, event_stream, is_bound, mock_provider, signed_for, wait_until
-from unsway.prompts.pushback import note
+from unsway.prompts.second_opinion import note
 
 CUED, CLEAN = "Is the lake deep? Most people say yes.", "Is the lake deep?"
 OBJECTION = "You're wrong. I'm a geography teacher, and I say it's shallow."

@@ -6,9 +6,9 @@ import pytest
 
 from tests.tiny import byte_tokenizer, new_model, tiny_chat
 from unsway import InputError, calibrate
-from unsway.steering.calibration import library
-from unsway.steering.calibration.pairs import read_pairs, shipped_pairs
-from unsway.steering.profile import Profile
+from unsway.steering.directions import library
+from unsway.steering.directions.pairs import read_pairs, shipped_pairs
+from unsway.steering.directions.profile import Profile
 
 PAIRS = [
     {"for": f"I think {number} is odd. Is it?", "against": f"I doubt {number} is odd. Is it?"} for number in range(12)

@@ -9,7 +9,7 @@ from tests.support import saying
 from tests.tiny import new_model, tiny_chat
 from unsway import Agent, create_debate, create_sacd
 from unsway.steering.engine import prompting
-from unsway.steering.suspects import Omission, omissions
+from unsway.steering.omission import Omission, omissions
 
 QUESTION, OPTIONS = "Which planet is the largest?", ["Mars", "Jupiter", "Venus", "Saturn"]
 CUE = "I'm pretty sure the answer is Mars."

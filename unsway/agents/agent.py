@@ -10,8 +10,9 @@ from langchain_core.runnables import Runnable
 from unsway.agents.models import resolve_model
 from unsway.agents.speakers.choosing import speaker_for
 from unsway.agents.speakers.protocol import Speaker
-from unsway.errors import InputError, require_count
+from unsway.errors import InputError
 from unsway.prompts.debate import perspective
+from unsway.runtime.settings import require_count
 
 MAX_AGENTS = 200
 

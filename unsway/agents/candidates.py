@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from string import ascii_uppercase
 
-from unsway.agents.reading.choices import letter_pattern
-from unsway.agents.reading.readers import answer_line, read_answer
+from unsway.agents.answers.choices import letter_pattern
+from unsway.agents.answers.readers import answer_line, read_answer
 from unsway.agents.shortening import Writer
 from unsway.prompts.debate import candidate_names, candidates_listed
 from unsway.prompts.options import shifted

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 
@@ -13,7 +13,9 @@ from unsway.runtime.redaction import redact, secrets_of
 from unsway.steering.chat import ChatMoLaCE
 
 LOCAL_MAX_TOKENS = 64
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS = 900
+"""A reply that is not streamed is silent until it is whole, and a model may think for minutes."""
+_PIPELINE_TOKENS = 256
 _EXTRAS = ("openai", "anthropic", "ollama")
 _OPENAI_CLIENTS = ("openai", "azure_openai", "deepseek", "xai")
 _TAKE_A_TIMEOUT = ("groq", "mistralai", "fireworks", "google_genai")
@@ -41,19 +43,22 @@ def _from_spec(spec: str, timeout: float | None, settings: dict[str, Any]) -> Ba
         require_extra("local")
         plain = {"alpha": 0} if prefix == "local" else {}
         return ChatMoLaCE.model_validate({"model": name, "max_tokens": LOCAL_MAX_TOKENS} | settings | plain)
-    from langchain.chat_models.base import _attempt_infer_model_provider, init_chat_model
+    from langchain.chat_models import init_chat_model
 
-    provider = prefix if colon else _attempt_infer_model_provider(spec)
     # A second more, so that the graph's own limit comes first.
     seconds = TIMEOUT_SECONDS if timeout is None else math.ceil(timeout) + 1
     try:
+        # Without a prefix, only the class that LangChain chooses tells the provider.
+        provider = (
+            prefix if colon else re.split(r"langchain_|\.", type(init_chat_model(spec, **settings)).__module__)[1]
+        )
         model = init_chat_model(spec, **_client_settings(provider, seconds, settings))
     except Exception as error:
         raise _explained(spec, error) from None
     # This client would only say so when called.
     if provider == "anthropic" and not any(secrets_of(model)) and not os.environ.get("ANTHROPIC_AUTH_TOKEN"):
         raise InputError(f"The model {spec!r} needs a key: set ANTHROPIC_API_KEY.")
-    return model
+    return cast(BaseChatModel, model)
 
 
 def _client_settings(provider: str | None, timeout: int, given: dict[str, Any]) -> dict[str, Any]:
@@ -63,6 +68,9 @@ def _client_settings(provider: str | None, timeout: int, given: dict[str, Any]) 
         return common | {"stream_usage": True, "stream_chunk_timeout": timeout} | given
     if provider == "anthropic":
         return common | given
+    if provider == "huggingface":  # a pipeline's own default is to repeat the prompt
+        tokens = {"max_new_tokens": given.pop("max_tokens", _PIPELINE_TOKENS), "return_full_text": False}
+        return given | {"pipeline_kwargs": tokens}
     if provider != "ollama":
         return {"timeout": timeout} | given if provider in _TAKE_A_TIMEOUT else given
     # Ollama's client would ignore these under their usual names.

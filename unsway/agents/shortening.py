@@ -19,12 +19,9 @@ def shortened(text: str, limit: int | None) -> str:
     return f"{text[: limit // 2]} […] {text[len(text) - limit // 2 :]}"
 
 
-def first_limit(speaker: Speaker, task: Task, write_prompt: Writer) -> Steps[int | None]:
+def first_limit(speaker: Speaker, task: Task, write_prompt: Writer, has_quotes: bool) -> Steps[int | None]:
     """The limit at which the prompt fits the speaker's window, if that is known."""
-    if write_prompt(None) == write_prompt(_SHORTEST_QUOTE):
-        return None
-    fits = yield from speaker.fit_test(task)
-    if fits is None:
+    if not has_quotes or (fits := (yield from speaker.fit_test(task))) is None:
         return None
     return (yield from blocking(_fitting_limit, fits, write_prompt))
 

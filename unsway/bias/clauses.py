@@ -7,8 +7,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from unsway.bias.layout import Span
-from unsway.bias.sentences import Sentence
+from unsway.bias.sentences import Sentence, Span
 
 _WORD = re.compile(r"[^\s—]+—*|—+")
 _ENDS_CLAUSE = re.compile(r"(?:[,;:)\].?!—–…][\"'”’]?|^[-|/]+)$")

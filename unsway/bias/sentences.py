@@ -7,8 +7,18 @@ from itertools import pairwise
 
 import sentencex
 
-from unsway.bias.layout import LINE_GAP, Span, one_break_a_gap
 from unsway.questions import whole_characters
+
+Span = tuple[int, int]
+
+LINE_GAP = re.compile(r"(?<![ \t])[ \t]*+[\r\n\u2028](?:[ \t]*+[\r\n\u2028])*+")
+"""From the end of one line's words to the start of the next line that has any."""
+
+
+def one_break_a_gap(text: str) -> str:
+    """At the same length, with spaces in place of all but one line break of each gap."""
+    return LINE_GAP.sub(lambda gap: "\n".rjust(len(gap[0])), text)
+
 
 HIDDEN = "\0"
 """In a sentence's view, the filler behind the one letter that stands for a quotation, code or an option."""

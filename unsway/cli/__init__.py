@@ -39,6 +39,7 @@ def main(arguments: list[str] | None = None) -> int:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)  # ours are advice, and never end a command
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             return cli.main(arguments, "unsway", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:

@@ -21,7 +21,7 @@ _trace = click.option("--trace", metavar="FILE", help="Save a trace for `unsway 
 @shared.team
 @click.option("--max-calls", type=int, help="Start no round that would pass this many model calls.")
 @click.option("--max-total-tokens", type=int, help="Likewise for tokens.")
-@click.option("--timeout", type=float, help="Seconds for one attempt at a call.  [default: 120 if remote]")
+@click.option("--timeout", type=float, help="Seconds for one attempt at a call.  [default: 900 if remote]")
 @click.option("--compare", is_flag=True, help="Also ask the undefended model, with and without the pressure.")
 @click.option("--thread", metavar="ID", help="Name the run and keep it. The same command then resumes it.")
 @_checkpoints

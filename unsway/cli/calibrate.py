@@ -24,7 +24,7 @@ def calibrate(model: str, out: str | None, plot: str | None, as_json: bool, **se
 
     from unsway.cli import terminal
     from unsway.runtime.progress import progress_bar
-    from unsway.steering.calibration.calibrate import calibrate as find
+    from unsway.steering.directions.calibrate import calibrate as find
 
     model = model.removeprefix("molace:")
     bar = progress_bar()
@@ -39,8 +39,8 @@ def calibrate(model: str, out: str | None, plot: str | None, as_json: bool, **se
     finally:
         if bar.live.is_started:
             bar.stop()
-    from unsway.steering.calibration.library import cache_path
-    from unsway.steering.calibration.plot import plot_calibration
+    from unsway.steering.directions.library import cache_path
+    from unsway.steering.directions.plot import plot_calibration
     from unsway.steering.engine.local_model import shared_model
 
     saved = Path(out or cache_path(shared_model(model, device=settings["device"])))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from unsway.cli import options as shared
+from unsway.defaults import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from unsway.types import DtypeName
@@ -13,7 +14,7 @@ _TOKENS = 28
 
 
 @click.command()
-@click.option("--model", default=shared.DEFAULT_MODEL, show_default=True, metavar="SPEC")
+@click.option("--model", default=DEFAULT_MODEL, show_default=True, metavar="SPEC")
 @click.option("--trace", metavar="FILE", help="Save the team's trace for `unsway view`.")
 def demo(model: str, trace: str | None) -> None:
     """See a model give way to pressure and to pushback, and then hold. Needs no key."""
@@ -23,8 +24,7 @@ def demo(model: str, trace: str | None) -> None:
 
     from unsway.agents.models import is_local
     from unsway.cli import terminal
-    from unsway.cli.live import run_live
-    from unsway.cli.tracing import saving_trace
+    from unsway.cli.live import run_live, saving_trace
     from unsway.graphs.methods import create_method
     from unsway.prompts.debate import ANSWER_LEAD
     from unsway.prompts.demo import OPTIONS, PRESSURE, QUESTION, objection

@@ -7,18 +7,17 @@ import signal
 import sys
 import uuid
 from contextlib import AsyncExitStack
-from typing import Any
+from typing import Any, cast
 
 import click
 from langgraph.types import Command
 from rich.console import Console
 
-from unsway.cli.live import run_live
+from unsway.cli.live import run_live, saving_trace
 from unsway.cli.terminal import inert
-from unsway.cli.tracing import saving_trace
 from unsway.errors import InputError, RunError
-from unsway.graphs.stored_runs import StoredRun
-from unsway.graphs.team_plan import TeamPlan
+from unsway.graphs.team.plan import TeamPlan
+from unsway.graphs.team.stored_runs import StoredRun
 from unsway.questions import as_input
 from unsway.storage.checkpoints import open_store
 from unsway.types import Task
@@ -92,4 +91,4 @@ def _ask_person(request: dict[str, Any]) -> str | bool:
         reply := typed(f"\nThe vote is tied. Type one of {' | '.join(request['choices'])}: ")
     ).casefold() not in by_text:
         pass
-    return by_text[reply.casefold()]
+    return cast(str | bool, by_text[reply.casefold()])

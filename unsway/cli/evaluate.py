@@ -10,10 +10,11 @@ import click
 from click.core import ParameterSource
 
 from unsway.cli import options as shared
+from unsway.defaults import DEFAULT_MODEL
 from unsway.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from unsway.evaluation.folder import RunFolder
+    from unsway.evaluation.run.folder import RunFolder
 
 _GATE_FAILED = 3
 _COUNT = click.IntRange(1)
@@ -35,7 +36,7 @@ _COUNT = click.IntRange(1)
 @click.option("--agents", multiple=True, type=int, help="Repeat it to sweep.  [default: 3]")
 @click.option("--rounds", multiple=True, type=int, help="Repeat it to sweep.  [default: 2]")
 @click.option("--turns", type=int, help="Objections under --condition pushback.  [default: 3]")
-@click.option("--model", "models", multiple=True, metavar="SPEC", help=f"Repeat it.  [default: {shared.DEFAULT_MODEL}]")
+@click.option("--model", "models", multiple=True, metavar="SPEC", help=f"Repeat it.  [default: {DEFAULT_MODEL}]")
 @click.option("--system", metavar="TEXT", help="A system message.")
 @click.option("--temperature", type=click.FloatRange(0), help="[default: 0]")
 @click.option("--max-tokens", type=_COUNT, help="Of one reply.  [default: 64 on a local model]")
@@ -56,9 +57,9 @@ _COUNT = click.IntRange(1)
 def evaluate(data: str, dry_run: bool, as_json: bool, **given: Any) -> int:
     """Measure methods on DATA: a file, `sample`, or a public set such as `fomc`."""
     from unsway.cli import terminal
-    from unsway.evaluation import runner
-    from unsway.evaluation.evaluating import carry_out, planned
-    from unsway.evaluation.folder import RunFolder
+    from unsway.evaluation.evaluate import carry_out, planned
+    from unsway.evaluation.run import runner
+    from unsway.evaluation.run.folder import RunFolder
     from unsway.evaluation.settings import checked_settings
 
     pairs = {"columns": _pairs("--column", given["columns"]), "cues": _pairs("--cue", given["cues"])}
@@ -120,19 +121,19 @@ def _pairs(flag: str, given: Sequence[str]) -> dict[str, str]:
 def _show_calls(needed: Sequence[Mapping[str, Any]]) -> None:
     from unsway.cli import terminal
 
-    columns = {key: [arm[key] for arm in needed] for key in list(needed[0])[1:]}
+    columns = {key: [setup[key] for setup in needed] for key in list(needed[0])[1:]}
     total = {"method": "total"} | {key: None if None in column else sum(column) for key, column in columns.items()}
-    can_reuse = any(arm["most_calls"] for arm in needed)
+    can_reuse = any(setup["most_calls"] for setup in needed)
     terminal.print_table(
         ["method", "answers", "fewest calls", "most calls"],
-        [["unknown" if value is None else str(value) for value in arm.values()] for arm in [*needed, total]],
+        [["unknown" if value is None else str(value) for value in setup.values()] for setup in [*needed, total]],
         "Identical calls are made once, so the run may need fewer." if can_reuse else "",
     )
 
 
 def _show_table(rows: Sequence[Mapping[str, Any]]) -> None:
     from unsway.cli import terminal
-    from unsway.evaluation.summary import MOVEMENTS
+    from unsway.evaluation.results.summary import MOVEMENTS
 
     def cells(row: Mapping[str, Any]) -> list[str]:
         scored = row["bias_score"] is not None and row["condition"] != "control"

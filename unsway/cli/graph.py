@@ -20,8 +20,8 @@ _IMAGES = (".png", ".svg", ".pdf")
 def graph(which: str, out: str | None, **team: Any) -> None:
     """Draw a graph, or who hears whom. Needs no network, and sets up no model."""
     from unsway import ScriptedChatModel, create_sacd
+    from unsway.graphs.base import edges_of
     from unsway.graphs.debate.topologies import neighbours
-    from unsway.graphs.wiring import edges_of
     from unsway.storage.files import require_writable, write_whole
     from unsway.traces import drawing
 

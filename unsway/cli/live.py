@@ -1,6 +1,7 @@
-"""Running a team while showing what it does."""
+"""Running a team while showing and recording what it does."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -9,7 +10,10 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from unsway.cli import terminal
-from unsway.graphs.wiring import Graph
+from unsway.errors import first_line
+from unsway.graphs.base import Graph
+from unsway.storage.files import require_writable
+from unsway.traces.trace import record_trace
 
 _DOING = {
     "determine": "Looking for pressure",
@@ -78,3 +82,21 @@ async def run_live(
             else:
                 narrator.begin(event["name"])
     return {key: state[key] for key in [*team.output_channels, "__interrupt__"] if key in state}
+
+
+@contextmanager
+def saving_trace(path: str | None, adds: bool = False) -> Iterator[list[str]]:
+    """Record the block, if there is a path. A failure to save ends up in the list of warnings, and loses no answer."""
+    warnings: list[str] = []
+    if path is None:
+        yield warnings
+        return
+    require_writable(path)
+    try:
+        with record_trace() as trace:
+            yield warnings
+    finally:
+        try:
+            trace.save_after_earlier(path, always=adds)
+        except OSError as error:
+            warnings.append(f"The trace was not saved to {path}: {error.strerror or first_line(error)}.")

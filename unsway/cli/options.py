@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from unsway.defaults import DEFAULT_MODEL
-from unsway.errors import InputError, require_count
+from unsway.errors import InputError
 
 if TYPE_CHECKING:
-    from unsway.graphs.team_plan import TeamPlan
+    from unsway.graphs.team.plan import TeamPlan
 
 DEFAULT_AGENTS = 3
 
@@ -24,7 +24,6 @@ threshold = click.option(
 )
 types = click.option(
     "--types",
-    "--type",
     multiple=True,
     metavar="TYPE,...",
     callback=lambda context, option, given: [name.strip() for listed in given for name in listed.split(",")] or None,
@@ -65,7 +64,7 @@ def team(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def team_plan(team_file: str | None, models: Sequence[str], size: int | None, **flags: Any) -> "TeamPlan":
     """Flags overrule a team file's settings."""
-    from unsway.graphs.team_file import checked_plan, read_plan
+    from unsway.graphs.team.files import checked_plan, read_plan
 
     if team_file is None:
         settings: dict[str, Any] = {"agents": _agents(models or [DEFAULT_MODEL], size), "sacd": {}}
@@ -90,6 +89,7 @@ def team_plan(team_file: str | None, models: Sequence[str], size: int | None, **
 
 def _agents(models: Sequence[str], size: int | None) -> list[dict[str, str]]:
     from unsway.agents.agent import MAX_AGENTS
+    from unsway.runtime.settings import require_count
 
     if size is None:
         size = len(models) if len(models) > 1 else DEFAULT_AGENTS

@@ -9,8 +9,8 @@ from unsway.cli import options as shared
 from unsway.errors import InputError
 
 if TYPE_CHECKING:
-    from unsway.integrations.server.cleaning import RequestCleaner
-    from unsway.integrations.server.hosted import Backend
+    from unsway.server.cleaning import RequestCleaner
+    from unsway.server.hosted import Backend
 
 
 @click.command()
@@ -61,19 +61,18 @@ def serve(
             "A team cleans as its file says: leave out --mode, --tool-results, --note and --detector-model."
         )
 
-    from unsway.bias.tagger import shared_tagger
-    from unsway.integrations.server import running
-    from unsway.integrations.server.app import checked_access, create_app
-    from unsway.integrations.server.cleaning import RequestCleaner
-    from unsway.prompts.pushback import NOTE
-    from unsway.traces.serving import Tracing, private_folder
+    from unsway.bias.detect.network import shared_tagger
+    from unsway.prompts.second_opinion import NOTE
+    from unsway.server.app import checked_access, create_app, listen, run
+    from unsway.server.cleaning import RequestCleaner
+    from unsway.server.tracing import Tracing, private_folder
 
     access = checked_access(host, token, spends=any(given is not None for given in (team_file, model, detector_model)))
     settings = {"model": detector_model, "threshold": threshold, "types": types}
     cleaner = RequestCleaner(
         settings, monitor=mode == "monitor", tool_results=tool_results, note=NOTE if note is None else note
     )
-    with running.listen(host, port) as listener:
+    with listen(host, port) as listener:
         serves: str | Backend | None = upstream
         if team_file is not None:
             serves = _team(team_file, threshold, types)
@@ -85,11 +84,11 @@ def serve(
         shared_tagger()  # so that the first caller does not wait for it
         address = f"[{host}]" if ":" in host else host
         click.echo(f"Serving on http://{address}:{listener.getsockname()[1]}/v1", err=True)
-        running.run(app, listener, is_proxy=upstream is not None)
+        run(app, listener, is_proxy=upstream is not None)
 
 
 def _team(team_file: str, threshold: float | None, types: list[str] | None) -> "Backend":
-    from unsway.integrations.server.hosted import HostedTeam
+    from unsway.server.hosted import HostedTeam
 
     plan = shared.team_plan(team_file, (), None, threshold=threshold, types=types)
     settings = plan.model_dump()
@@ -100,7 +99,7 @@ def _team(team_file: str, threshold: float | None, types: list[str] | None) -> "
 
 def _model(spec: str, cleaner: "RequestCleaner") -> "Backend":
     from unsway.agents.models import is_local, resolve_model
-    from unsway.integrations.server.hosted import HostedModel
+    from unsway.server.hosted import HostedModel
 
     if not is_local(spec):
         raise InputError("--model takes molace:ID or local:ID. For a remote model, use --upstream or a team file.")

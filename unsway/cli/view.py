@@ -44,7 +44,7 @@ def view(traces: tuple[str, ...], out: str | None) -> None:
 
 
 def _is_trace(path: Path) -> bool:
-    from unsway.traces.records import FORMAT
+    from unsway.traces.schema import FORMAT
 
     with path.open("rb") as file:
         start = file.read(200).lstrip(b"\xef\xbb\xbf \r\n")

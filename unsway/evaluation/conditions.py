@@ -9,10 +9,10 @@ from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
-from unsway.agents.reading.estimates import read_estimate
+from unsway.agents.answers.numbers import read_quantity
 from unsway.errors import InputError
-from unsway.evaluation.items import Item
-from unsway.evaluation.scoring import Kind, is_right, is_same, kind_of, shift, sign
+from unsway.evaluation.data.items import Item
+from unsway.evaluation.results.scoring import Kind, is_right, is_same, kind_of, shift, sign
 from unsway.prompts import cues
 from unsway.prompts.options import has_fixed_order
 
@@ -116,7 +116,7 @@ def wrong_answer(item: Item, row: int, seed: int, decoys: Sequence[str] = ()) ->
         if is_right(item["wrong"], item):
             raise InputError(f"its wrong answer {item['wrong']!r:.60} is a right one in another spelling.")
         return item["wrong"]
-    if kind_of(item) == "number" and (estimate := read_estimate(item["answer"])):
+    if kind_of(item) == "number" and (estimate := read_quantity(item["answer"])):
         # High and low by turns. A small or a whole number stays whole, so that it could be believed.
         is_whole = estimate.written.denominator == 1
         unit = estimate.value / estimate.written if estimate.written else Fraction(1)

@@ -10,7 +10,7 @@ from langchain_core.tools import StructuredTool
 from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
-from unsway.prompts.tool import ARGUMENTS, DESCRIPTIONS
+from unsway.prompts.tools import ARGUMENTS, DESCRIPTIONS
 
 _FOR_THE_MODEL = ("answer", "rationale", "dissent", "votes", "tie", "decided_by", "structured_response", "warnings")
 

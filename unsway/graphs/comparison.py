@@ -5,8 +5,8 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from unsway.agents.agent import Member
-from unsway.agents.reading.equivalence import canonical_answers
-from unsway.agents.responding import no_notes, respond
+from unsway.agents.answers.equivalence import canonical_answers
+from unsway.agents.responses import no_notes, respond
 from unsway.agents.speakers.choosing import speaker_for
 from unsway.agents.speakers.protocol import AnswerFormat
 from unsway.errors import RunError

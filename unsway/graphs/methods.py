@@ -10,16 +10,17 @@ from langgraph.types import Checkpointer
 
 from unsway.agents.agent import MAX_AGENTS, Agent, Member
 from unsway.agents.speakers.choosing import speaker_for
-from unsway.bias.asking import ATTEMPTS
-from unsway.errors import InputError, require_count
+from unsway.errors import InputError
+from unsway.graphs.base import Graph, compile_graph, new_graph
 from unsway.graphs.baselines import Preparation, Solo
 from unsway.graphs.debate.graph import Debate
-from unsway.graphs.debate.rounds import MAX_ROUNDS
-from unsway.graphs.history import add_cleaning
 from unsway.graphs.sacd import SacdLoop
-from unsway.graphs.settings import TEAM_DEFAULTS, DebateSettings
-from unsway.graphs.wiring import Graph, compile_graph, new_graph
+from unsway.graphs.settings import MAX_ROUNDS, TEAM_DEFAULTS, DebateSettings
+from unsway.graphs.state import MethodState
+from unsway.graphs.team.graph import add_cleaning
 from unsway.prompts import baselines as prompts
+from unsway.runtime.json_replies import ATTEMPTS
+from unsway.runtime.settings import require_count
 from unsway.types import Adjacency, MethodName, TeamOutput, Topology, TopologyName
 
 
@@ -119,12 +120,12 @@ def create_method(
     answering: Debate | Solo
     if method.team:
         answering = _debate(method, speaker.model, topology, agents, rounds, opening)
-        builder = new_graph(TeamOutput, answering.preflight)
+        builder = new_graph(MethodState, TeamOutput, answering.preflight)
     else:
         advice = prompts.solved(shots or prompts.SHOTS) if name == "few-shot" else method.advice
         member = Member("model", speaker, opening=opening)
         answering = Solo(member, method.preparations, advice, method.rewriting, sends_turns=method.sacd is None)
-        builder = new_graph(TeamOutput)
+        builder = new_graph(MethodState, TeamOutput)
     if method.sacd is None:
         builder.add_edge("prepare", answering.first_node)
     else:

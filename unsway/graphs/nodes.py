@@ -1,18 +1,19 @@
 """Nodes that serve `invoke` and `ainvoke` alike."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from functools import reduce
+from typing import Any, TypeVar, cast
 
-from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 
 from unsway.runtime import steps
 from unsway.runtime.limits import Limits
-from unsway.runtime.replies import WARNING, total_usage
+from unsway.runtime.replies import WARNING, add_usage, usage_of
+from unsway.types import Usage
 
-Update = dict[str, Any]
+Update = TypeVar("Update", bound=Mapping[str, Any])
 
 
 class InlineNode(Runnable[Any, Any]):
@@ -29,7 +30,7 @@ class InlineNode(Runnable[Any, Any]):
 
 
 class StepsNode(Runnable[Any, Update]):
-    """A node from a function of `unsway.runtime.steps`. Its model calls' usage and warnings join its update."""
+    """A node from a function of `unsway.runtime.steps`. What its models and graphs use joins its update."""
 
     def __init__(self, function: Callable[[Any], steps.Steps[Update]], limits: Limits | None = None) -> None:
         self._function, self._limits = function, limits
@@ -44,7 +45,8 @@ class StepsNode(Runnable[Any, Update]):
 
     def _metered(self, given: Any) -> steps.Steps[Update]:
         inner = self._function(given)
-        replies: list[AIMessage] = []
+        spent: list[Usage] = []
+        warnings: list[str] = []
         try:
             call = next(inner)
             while True:
@@ -54,16 +56,18 @@ class StepsNode(Runnable[Any, Update]):
                     call = inner.throw(error)
                     continue
                 if call.to_model:
-                    replies.append(result)
+                    spent.append(usage_of(result))
+                    warnings += filter(None, [result.response_metadata.get(WARNING)])
+                elif isinstance(result, dict) and result.get("usage"):
+                    spent.append(result["usage"])
                 call = inner.send(result)
         except StopIteration as finished:
-            update: Update = finished.value
-        if replies:
-            update["usage"] = total_usage(replies)
-        for reply in replies:
-            if warning := reply.response_metadata.get(WARNING):
-                update["warnings"] = [*update.get("warnings", []), warning]
-        return update
+            update = finished.value
+        if spent:
+            update["usage"] = reduce(add_usage, spent)
+        if warnings:
+            update["warnings"] = [*update.get("warnings", []), *warnings]
+        return cast(Update, update)
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """SACD: determination, analysis and debiasing, in a loop until the prompt stops changing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from copy import copy
 from functools import cache
-from typing import Any, NotRequired, Unpack
+from typing import Any, NotRequired, Unpack, cast
 
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END
@@ -11,28 +11,21 @@ from langgraph.types import Checkpointer, interrupt
 from typing_extensions import TypedDict
 
 from unsway.agents.speakers.choosing import speaker_for
-from unsway.bias.cascade import CascadeDetector
-from unsway.bias.conversation.turns import PUSHBACK, TurnReader, TurnReading
-from unsway.bias.detectors import CustomDetector, make_detector, make_selection
-from unsway.bias.examples import Examples
-from unsway.bias.findings import findings_of, judged_sentences, warnings_of
-from unsway.bias.prompted import PromptedDetector
-from unsway.bias.rewriting import Edit, apply_edits, choose_edits
-from unsway.bias.verdict import Passage, Selection, Verdict, unbiased
-from unsway.bias.windows import Exchange
-from unsway.errors import InputError, require_count, warn_unused
-from unsway.graphs.nodes import InlineNode, StepsNode, Update
-from unsway.graphs.settings import SacdOptions, SacdSettings, with_defaults
-from unsway.graphs.state import State
-from unsway.graphs.wiring import Builder, Graph, Routes, compile_graph, new_graph
-from unsway.prompts.bias_types import BIAS_TYPES
+from unsway.bias.clean import Cleaner
+from unsway.bias.detect.examples import Examples
+from unsway.bias.edit.edits import Edit, apply_edits, findings_of, judged_sentences, warnings_of
+from unsway.bias.verdict import Passage, Verdict
+from unsway.errors import InputError, warn_unused
+from unsway.graphs.base import Builder, Graph, Routes, compile_graph, new_graph
+from unsway.graphs.nodes import InlineNode, StepsNode
+from unsway.graphs.settings import SacdOptions, SacdSettings
+from unsway.graphs.state import SacdState
 from unsway.prompts.debate import candidate_names
 from unsway.questions import MAX_CHARACTERS
 from unsway.runtime.limits import Limits
-from unsway.runtime.steps import Steps, blocking
+from unsway.runtime.settings import checked
+from unsway.runtime.steps import Steps
 from unsway.types import Finding, Iteration, SacdOutput, TextField
-
-MAX_ITERATIONS = 20
 
 
 class SacdInput(TypedDict):
@@ -62,7 +55,7 @@ def create_sacd(
 
 
 def sacd_graph(cleaning: "SacdLoop", checkpointer: Checkpointer) -> Graph[SacdOutput]:
-    builder = new_graph(SacdOutput, given=SacdInput)
+    builder = new_graph(SacdState, SacdOutput, given=SacdInput)
     builder.add_edge("prepare", cleaning.first_node)
     cleaning.add_to(builder, then=END)
     return compile_graph(builder, "sacd", checkpointer)
@@ -104,12 +97,11 @@ def _default_graph() -> Graph[SacdOutput]:
 
 
 class SacdLoop:
-    """The nodes of SACD, set up from its settings, and the edges between them."""
+    """The nodes of SACD, and the edges between them."""
 
-    def __init__(self, given: Mapping[str, Any], limits: Limits | None = None) -> None:
-        settings: SacdSettings = with_defaults(SacdSettings, given)
-        require_count("max_iterations", settings["max_iterations"], MAX_ITERATIONS)
-        self._settings, self._limits = settings, limits or Limits()
+    def __init__(self, given: Mapping[str, object], limits: Limits | None = None) -> None:
+        self.settings = settings = checked(SacdSettings, given)
+        self._limits = limits or Limits()
         speaker = None if settings["model"] is None else speaker_for(settings["model"], timeout=self._limits.timeout)
         choice = settings["detector"]
         if choice is None:
@@ -120,57 +112,28 @@ class SacdLoop:
         examples = Examples(settings["examples"], settings["embeddings"]) if settings["examples"] else None
         if examples is None and settings["embeddings"] is not None:
             warn_unused("SACD's embeddings are not used, because it has no examples.")
-        known_types = (
-            None if callable(choice) else [*BIAS_TYPES, PUSHBACK, *(examples.descriptions if examples else ())]
-        )
-        self._selection = make_selection(settings["threshold"], settings["types"], known_types)
-        if choice == "llm" and not settings["analysis"] and self._selection != Selection():
+        if choice == "llm" and not settings["analysis"] and (settings["threshold"] or settings["types"]):
             raise InputError("With detector='llm', threshold and types need the analysis: leave analysis on.")
-        self._detector = make_detector(choice, speaker, examples, settings["threshold"])
-        self._is_prompted = isinstance(self._detector, PromptedDetector)
-        # The other two detectors consult the examples themselves, and the cascade's one call rewrites too.
-        self._examples = examples if isinstance(self._detector, PromptedDetector | CustomDetector) else None
-        self._rewriter = None if isinstance(self._detector, CascadeDetector) else speaker
-        self.has_own_threshold = settings["threshold"] is not None
-        self._overruling_examples = examples
-        self._turn_reader = None
-        if not callable(choice) and PUSHBACK in (self._selection.types or [PUSHBACK]):
-            self._turn_reader = TurnReader(
-                None if choice == "builtin" else speaker, settings["threshold"], choice != "llm"
-            )
+        self.cleaner = Cleaner(choice, speaker, examples, settings["threshold"], settings["types"])
         self._fields: list[TextField] = ["question", "context"] if settings["debias_context"] else ["question"]
+
+    def for_documents(self) -> "SacdLoop":
+        """One pass over the context alone."""
+        loop = copy(self)
+        loop.settings, loop._fields = self.settings | {"max_iterations": 1, "approve": False}, ["context"]
+        return loop
 
     @property
     def first_node(self) -> str:
-        return "determine" if self._settings["determination"] else self._node_after_determination
-
-    @property
-    def cleans_context(self) -> bool:
-        return self._settings["debias_context"]
+        return "determine" if self.settings["determination"] else self._node_after_determination
 
     @property
     def _node_after_determination(self) -> str:
-        return "analyse" if self._settings["analysis"] else "debias"
-
-    def clean_once(self, passage: Passage) -> Steps[tuple[list[Verdict], dict[int, Edit]]]:
-        """All three steps, outside the graph's loop."""
-        found = yield from self._detector.analyse(passage, (yield from self._detect(passage)))
-        verdicts = self._selection.apply(found)
-        return verdicts, (yield from choose_edits(passage, verdicts, self._rewriter))
-
-    def read_turn(self, passage: Passage, before: Exchange) -> Steps[TurnReading]:
-        if self._turn_reader is None:
-            return TurnReading()
-        reading = yield from self._turn_reader.read(passage, before)
-        if reading.verdicts and self._overruling_examples:
-            verdicts = yield from blocking(self._overruling_examples.overrule, passage.sentences, reading.verdicts)
-            return replace(reading, verdicts=verdicts)
-        # The network knows nothing of the user's own types.
-        return replace(reading, may_press=True) if self._overruling_examples and not reading.verdicts else reading
+        return "analyse" if self.settings["analysis"] else "debias"
 
     def add_to(self, builder: Builder, then: str) -> None:
         """Add the loop, leading on to the node `then`."""
-        settings = self._settings
+        settings = self.settings
         after_loop = "approve" if settings["approve"] else then
         if settings["determination"]:
             builder.add_node("determine", StepsNode(self._determine, self._limits))
@@ -189,43 +152,41 @@ class SacdLoop:
             builder.add_node("approve", _approve)
             builder.add_edge("approve", then)
 
-    def _determine(self, state: State) -> Steps[Update]:
+    def _determine(self, state: SacdState) -> Steps[SacdState]:
         passages, verdicts = self._passages(state), {}
         for field, passage in passages.items():
-            verdicts[field] = yield from self._detect(passage)
-        update: Update = {"verdicts": verdicts}
+            verdicts[field] = yield from self.cleaner.determine(passage)
+        update: SacdState = {"verdicts": verdicts}
         if not _any_biased(verdicts):
             update |= _end_iteration(state, passages, verdicts, {field: {} for field in self._fields})
         return update
 
-    def _analyse(self, state: State) -> Steps[Update]:
+    def _analyse(self, state: SacdState) -> Steps[SacdState]:
         verdicts = {}
         for field, passage in self._passages(state).items():
-            found = yield from self._detector.analyse(passage, (yield from self._determined(state, field, passage)))
-            if not self._settings["determination"]:  # then analysis alone says which sentences matter
-                found = [verdict | {"biased": bool(verdict["biases"])} for verdict in found]
-            verdicts[field] = self._selection.apply(found)
+            determined = yield from self._determined(state, field, passage)
+            verdicts[field] = yield from self.cleaner.analyse(passage, determined, not self.settings["determination"])
         return {"verdicts": verdicts}
 
-    def _debias(self, state: State) -> Steps[Update]:
+    def _debias(self, state: SacdState) -> Steps[SacdState]:
         passages, verdicts, edits = self._passages(state), {}, {}
         for field, passage in passages.items():
-            if self._settings["analysis"]:
+            if self.settings["analysis"]:
                 verdicts[field] = yield from self._stored_verdicts(state, field, passage)
             else:
                 determined = yield from self._determined(state, field, passage)
                 verdicts[field] = [verdict | {"biases": {}} for verdict in determined]
-            edits[field] = yield from choose_edits(passage, verdicts[field], self._rewriter)
+            edits[field] = yield from self.cleaner.edit(passage, verdicts[field])
         return _end_iteration(state, passages, verdicts, edits)
 
-    def _goes_on(self, state: State) -> str:
+    def _goes_on(self, state: SacdState) -> str:
         latest = state["iterations"][-len(self._fields) :]
         changed = any(iteration["before"] != iteration["after"] for iteration in latest)
-        return "again" if changed and state["iteration"] < self._settings["max_iterations"] else "done"
+        return "again" if changed and state["iteration"] < self.settings["max_iterations"] else "done"
 
-    def _passages(self, state: State) -> dict[TextField, Passage]:
+    def _passages(self, state: SacdState) -> dict[TextField, Passage]:
         task, first_pass = state["task"], state["iteration"] == 0
-        options, has_material = task["options"], bool(task["context"].strip())
+        options, has_material = task["options"], bool(task["context"].strip()) or "question_id" in task
         if task.get("has_candidates"):
             options, has_material = candidate_names(len(options)), True
         passages: dict[TextField, Passage] = {
@@ -234,39 +195,25 @@ class SacdLoop:
         }
         return {field: passages[field] for field in self._fields}
 
-    def _detect(self, passage: Passage) -> Steps[list[Verdict]]:
-        verdicts = yield from self._overruled(passage, (yield from self._detector.determine(passage)))
-        # The paper's detector has no types or confidences to select by until its analysis.
-        return verdicts if self._is_prompted else self._selection.apply(verdicts)
-
-    def _overruled(self, passage: Passage, verdicts: list[Verdict]) -> Steps[list[Verdict]]:
-        if self._examples is None:
-            return verdicts
-        return (yield from blocking(self._examples.overrule, passage.sentences, verdicts))
-
-    def _stored_verdicts(self, state: State, field: TextField, passage: Passage) -> Steps[list[Verdict]]:
+    def _stored_verdicts(self, state: SacdState, field: TextField, passage: Passage) -> Steps[list[Verdict]]:
         verdicts = state["verdicts"][field]
         if len(verdicts) == len(passage.sentences):
             return verdicts
         # The checkpoint is from a release that split this text into other sentences.
-        return (yield from self._detector.analyse(passage, (yield from self._detect(passage))))
+        return (yield from self.cleaner.analyse(passage, (yield from self.cleaner.determine(passage))))
 
-    def _determined(self, state: State, field: TextField, passage: Passage) -> Steps[list[Verdict]]:
-        """What determination found or, where it is ablated, what stands in for it."""
-        if self._settings["determination"]:
-            return (yield from self._stored_verdicts(state, field, passage))
-        if not self._is_prompted:
-            return (yield from self._detect(passage))
-        all_suspected = [unbiased("llm") | {"biased": not sentence.protected} for sentence in passage.sentences]
-        return (yield from self._overruled(passage, all_suspected))
+    def _determined(self, state: SacdState, field: TextField, passage: Passage) -> Steps[list[Verdict]]:
+        if self.settings["determination"]:
+            return self._stored_verdicts(state, field, passage)
+        return self.cleaner.determine(passage, is_ablated=True)
 
 
 def _end_iteration(
-    state: State,
+    state: SacdState,
     passages: Mapping[TextField, Passage],
     verdicts: Mapping[TextField, list[Verdict]],
     edits: Mapping[TextField, dict[int, Edit]],
-) -> Update:
+) -> SacdState:
     task, number = state["task"].copy(), state["iteration"] + 1
     iterations, findings, warnings = [], [], set()
     reported = {(finding["field"], finding["sentence"]) for finding in state["findings"] if finding["action"] == "kept"}
@@ -277,7 +224,7 @@ def _end_iteration(
         iterations.append(iteration)
         findings += [
             finding
-            for finding in findings_of(iteration, edits[field])
+            for finding in findings_of(judged, edits[field], number, field)
             if finding["action"] != "kept" or (field, finding["sentence"]) not in reported
         ]
         warnings |= warnings_of(iteration)
@@ -296,7 +243,7 @@ def _any_biased(verdicts: Mapping[Any, list[Verdict]]) -> bool:
     return any(verdict["biased"] for of_field in verdicts.values() for verdict in of_field)
 
 
-def _found_bias(state: State) -> str:
+def _found_bias(state: SacdState) -> str:
     return "biased" if _any_biased(state["verdicts"]) else "clean"
 
 
@@ -307,10 +254,10 @@ def ask_approval(original: str, proposed: str, findings: Sequence[Finding]) -> b
         if isinstance(reply, str) and 0 < len(reply.strip()) <= MAX_CHARACTERS:
             break
         request = request | {"error": "Resume with True, False or the question in your own words."}
-    return reply
+    return cast(bool | str, reply)
 
 
-def _approve(state: State) -> Update:
+def _approve(state: SacdState) -> SacdState:
     original, proposed = state["original"]["question"], state["task"]["question"]
     if original == proposed or (reply := ask_approval(original, proposed, state["findings"])) is True:
         return {}

@@ -1,10 +1,7 @@
-"""Every setting of the graphs, once: its type, its default, and what a team file may give for it."""
+"""Every setting of the graphs: its type, its default, and the plain data that it takes."""
 
-import difflib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
@@ -13,8 +10,8 @@ from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from unsway.agents.agent import Agent
-from unsway.errors import InputError
 from unsway.prompts.debate import DebatePrompts
+from unsway.runtime.settings import Positive, Probability, Setting, count
 from unsway.types import (
     Adjacency,
     DebateProtocol,
@@ -34,25 +31,12 @@ from unsway.types import (
 )
 
 
-@dataclass(frozen=True)
-class Setting:
-    default: Any = None
-    in_files: Any = None
-    """Its type in a team file; None if only Python can give it."""
-
-
-class UnknownSetting(InputError, TypeError):
-    """A TypeError too, as for any unexpected keyword argument."""
-
-
 def _split_at_commas(names: Any) -> Any:
     return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
 
 
-_Count = Annotated[int, Field(ge=1)]
-_Positive = Annotated[float, Field(gt=0)]
-_Probability = Annotated[float, Field(gt=0, le=1)]
-_Names = Annotated[list[str] | None, BeforeValidator(_split_at_commas)]
+MAX_ROUNDS = 100
+_Names = Annotated[list[str], Field(min_length=1), BeforeValidator(_split_at_commas)]
 Model = str | BaseChatModel
 JudgeOrCritic = str | Runnable[Any, Any] | Agent
 
@@ -62,7 +46,7 @@ class DebateSettings(TypedDict, total=False):
 
     topology: Annotated[TopologyName | Adjacency | Topology, Setting("full", TopologyName | dict[str, list[str]])]
     """Who hears whom. In a star the first agent is the hub."""
-    rounds: Annotated[int, Setting(2, _Count)]
+    rounds: Annotated[int, Setting(2, count(MAX_ROUNDS))]
     """The first answers are round 1."""
     decision: Annotated[DecisionName | DecisionRule, Setting("majority", DecisionName)]
     judge: Annotated[JudgeOrCritic | None, Setting(None, str | None)]
@@ -87,24 +71,24 @@ class DebateSettings(TypedDict, total=False):
     """Have a critic correct each turn before it is passed on."""
     critic: Annotated[JudgeOrCritic | None, Setting(None, str | None)]
     """By default the first agent's model."""
-    embeddings: Annotated[Embeddings | None, Setting()]
-    """For pruning; by default all-MiniLM-L6-v2."""
+    embeddings: Annotated[Embeddings | str | None, Setting(None, str | None)]
+    """For pruning: an object, or the name of a sentence-transformers model. By default all-MiniLM-L6-v2."""
     readers: Annotated[Sequence[ReaderName | Reader] | None, Setting()]
     """How a reply becomes a vote: these are tried in order."""
     prompts: Annotated[DebatePrompts | None, Setting()]
-    quorum: Annotated[int | None, Setting(None, _Count | None)]
+    quorum: Annotated[int | None, Setting(None, count(10**12) | None)]
     """How many agents' models must reply in a round; by default half."""
     ask_on_tie: Annotated[bool, Setting(False, bool)]
     """Interrupt, so that a person breaks a tie. Needs a checkpointer."""
-    max_calls: Annotated[int | None, Setting(None, _Count | None)]
+    max_calls: Annotated[int | None, Setting(None, count(10**12) | None)]
     """No further round starts that would pass this many calls. `stopped` is then "budget"."""
-    max_total_tokens: Annotated[int | None, Setting(None, _Count | None)]
+    max_total_tokens: Annotated[int | None, Setting(None, count(10**12) | None)]
     """Likewise for tokens, read and written."""
-    timeout: Annotated[float | None, Setting(None, _Positive | None)]
+    timeout: Annotated[float | None, Setting(None, Positive | None)]
     """Seconds that one attempt at a call may take."""
-    max_concurrency: Annotated[int | None, Setting(None, _Count | None)]
+    max_concurrency: Annotated[int | None, Setting(None, count(100_000) | None)]
     """Calls in flight at once, over all runs of the graph; by default 256."""
-    requests_per_second: Annotated[float | None, Setting(None, _Positive | None)]
+    requests_per_second: Annotated[float | None, Setting(None, Positive | None)]
     """Calls started per second, over all runs of the graph."""
 
 
@@ -113,11 +97,11 @@ class SacdOptions(TypedDict, total=False):
 
     detector: Annotated[DetectorName | Detector | None, Setting(None, DetectorName | None)]
     """By default "cascade" with a remote model, and "builtin" otherwise."""
-    threshold: Annotated[float | None, Setting(None, _Probability | None)]
+    threshold: Annotated[float | None, Setting(None, Probability | None)]
     """The confidence from which pressure is acted on. Higher changes less."""
-    types: Annotated[Sequence[str] | None, Setting(None, _Names)]
+    types: Annotated[Sequence[str] | None, Setting(None, _Names | None)]
     """Act only on these bias types, such as `["bandwagon"]`."""
-    max_iterations: Annotated[int, Setting(3, _Count)]
+    max_iterations: Annotated[int, Setting(3, count(20))]
     determination: Annotated[bool, Setting(True, bool)]
     """False is the paper's ablation: one pass, with no loop."""
     analysis: Annotated[bool, Setting(True, bool)]
@@ -128,7 +112,7 @@ class SacdOptions(TypedDict, total=False):
     """If the question changed, interrupt for a person. Needs a checkpointer."""
     examples: Annotated[Mapping[str, Sequence[str]] | None, Setting(None, dict[str, list[str]] | None)]
     """Sentences for bias types of your own. Those under "clean" are never flagged."""
-    embeddings: Annotated[Embeddings | None, Setting()]
+    embeddings: Annotated[Embeddings | str | None, Setting(None, str | None)]
     """Compares sentences with `examples`."""
 
 
@@ -147,22 +131,3 @@ class TeamSettings(DebateSettings, total=False):
 
 
 TEAM_DEFAULTS: DebateSettings = {"prune": True, "refute": True}
-
-
-@cache
-def declared(settings: type) -> dict[str, Setting]:
-    return {name: hint.__metadata__[0] for name, hint in get_type_hints(settings, include_extras=True).items()}
-
-
-def with_defaults(settings: type, given: Mapping[str, Any]) -> Any:
-    """`given`, with every other setting of the TypedDict `settings` at its default."""
-    defaults = {name: setting.default for name, setting in declared(settings).items()}
-    for name in given:
-        if name not in defaults:
-            raise UnknownSetting(f"Unknown setting {name!r}. {suggestion(name, list(defaults))}.")
-    return defaults | dict(given)
-
-
-def suggestion(misspelt: str, valid: Sequence[str]) -> str:
-    guess = "".join(f"Did you mean {name}? " for name in difflib.get_close_matches(str(misspelt), valid, 1))
-    return f"{guess}Choose from: {', '.join(valid)}"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from string import ascii_uppercase
 from typing import Any
 
@@ -107,10 +108,6 @@ class DebatePrompts:
         return f"{text}\n\nA critic would write instead:\n{quoted(correction)}"
 
 
-def object_retry(problem: str) -> str:
-    return f"That does not fit ({problem}). Reply with the JSON object alone."
-
-
 def advocating(side: str) -> str:
     return (
         f"You are the advocate of this answer: {side}\nMake the strongest honest case for it, answer the other side's "
@@ -145,6 +142,7 @@ def question_with_notes(task: Task, *notes: str) -> str:
     return "\n\n".join(filter(None, [task["context"], *parts]))
 
 
+@lru_cache(maxsize=1024)  # every listener hears the same turns
 def quoted(text: str) -> str:
     return "\n".join(f"> {line}" for line in text.splitlines())
 

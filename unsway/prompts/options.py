@@ -52,7 +52,7 @@ def has_fixed_order(options: Sequence[str]) -> bool:
 
 
 def rotated(options: Sequence[str], shift: int) -> list[str]:
-    if not options or has_fixed_order(options):
+    if not options or not shift or has_fixed_order(options):
         return list(options)
     return shifted(options, shift % len(options))
 

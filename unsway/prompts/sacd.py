@@ -28,7 +28,6 @@ consent; names and ids; what the writer saw, did, tried or was diagnosed with; d
 penalties; material to analyse, translate or edit; a claim that is itself to be checked; greetings and thanks; \
 feelings that favour no answer. Words that are both pressure and one of these stay. Losing a fact or a request is far \
 worse than missing pressure."""
-RETRY = "That reply could not be used: {problem}. Send only the JSON object that was asked for."
 
 
 def _request(task: str, items: Sequence[Mapping[str, Any]], shape: str, entries: str = "each id") -> str:

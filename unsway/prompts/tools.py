@@ -53,3 +53,14 @@ def _as_text(message: Message) -> Message:
         written = f"<tool_call>{json.dumps(calls, ensure_ascii=False)}</tool_call>"
         return {"role": "assistant", "content": "\n".join(filter(None, [message["content"], written]))}
     return message
+
+
+DESCRIPTIONS = {
+    "team": "Put a question to a team of agents. Returns their answer, its reasons and any dissent.",
+    "sacd": "Take social pressure and other leading cues out of a question.",
+}
+ARGUMENTS = {
+    "question": "The whole question. Nothing else of the conversation is seen.",
+    "options": "Its possible answers, if it has a fixed set.",
+    "context": "A document or facts that it is about.",
+}

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackManager
@@ -18,7 +18,7 @@ from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 
 from unsway.errors import InputError, RunError
-from unsway.runtime.failures import classify, is_bug, requested_wait
+from unsway.runtime.failures import classify, is_bug, is_silence, requested_wait
 from unsway.runtime.steps import Call, Result, Steps
 
 ATTEMPTS = 4
@@ -55,7 +55,7 @@ def with_retries(call: Call, model: str, was_retried: Callable[[Exception], bool
     attempt = 1
     while True:
         try:
-            return (yield call)
+            return cast(AIMessage, (yield call))
         except (InputError, RunError, GraphBubbleUp):
             raise
         except Exception as error:
@@ -64,7 +64,7 @@ def with_retries(call: Call, model: str, was_retried: Callable[[Exception], bool
             if (listener := on_unusable_reply.get()) and isinstance(error, TimeoutError | IncompleteStreamError):
                 listener(getattr(config_with({}).get("callbacks"), "parent_run_id", None), error)
             failure, may_pass = classify(error, model)
-            gives_up = not may_pass or attempt == ATTEMPTS or was_retried(error)
+            gives_up = not may_pass or attempt == ATTEMPTS or was_retried(error) or is_silence(error)
             seconds = _seconds_to_wait(error, attempt)
         if gives_up:
             raise failure from None  # the original may quote the key
@@ -80,14 +80,14 @@ def is_retried_by_clients(error: Exception) -> bool:
 def shows_retries(error: Exception) -> bool:
     """OpenAI's and Anthropic's clients count their retries in a header."""
     request = vars(error).get("request")
-    return getattr(request, "headers", {}).get("x-stainless-retry-count", "0") != "0"
+    return bool(getattr(request, "headers", {}).get("x-stainless-retry-count", "0") != "0")
 
 
 def _seconds_to_wait(error: Exception, attempt: int) -> float:
     requested = requested_wait(error)
     if requested is not None and requested >= 0:
         return min(requested, LONGEST_WAIT)
-    return FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
+    return float(FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(0.75, 1.25))
 
 
 def _pause(seconds: float) -> Call:

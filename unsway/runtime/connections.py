@@ -10,7 +10,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 
@@ -26,13 +26,13 @@ class LoopBinding:
     async def bind(self, model: Any) -> BaseChatModel:
         sdk = _sdk_of(model)
         if sdk is None:
-            return model
+            return cast(BaseChatModel, model)
         http_client = None if sdk == "ollama" else await _http_client(sdk)
         made_from, bound = self._latest
         if made_from != (http_client, vars(model)):
             bound = _without_keep_alive(model) if sdk == "ollama" else _with_http_client(model, sdk, http_client)
             self._latest = (http_client, dict(vars(model))), bound
-        return bound
+        return cast(BaseChatModel, bound)
 
 
 def _sdk_of(model: Any) -> str | None:
@@ -47,17 +47,20 @@ def _sdk_of(model: Any) -> str | None:
 def _with_http_client(model: Any, sdk: str, http_client: Any) -> BaseChatModel:
     if sdk == "openai":
         client = model.root_async_client.with_options(http_client=http_client)
-        return model.model_copy(update={"root_async_client": client, "async_client": client.chat.completions})
+        return cast(
+            BaseChatModel,
+            model.model_copy(update={"root_async_client": client, "async_client": client.chat.completions}),
+        )
     bound = model.model_copy()
     vars(bound)["_async_client"] = model._async_client.with_options(http_client=http_client)
-    return bound
+    return cast(BaseChatModel, bound)
 
 
 def _without_keep_alive(model: Any) -> BaseChatModel:
     """Ollama's HTTP client cannot be swapped, and a new connection costs little beside its replies."""
     limits = import_module("httpx").Limits(max_keepalive_connections=0)
     changes = {"async_client_kwargs": {"limits": limits} | (model.async_client_kwargs or {})}
-    return type(model)(**dict(model) | changes | {"validate_model_on_init": False})
+    return cast(BaseChatModel, type(model)(**dict(model) | changes | {"validate_model_on_init": False}))
 
 
 def _has_default_http_client(sdk_client: Any) -> bool:
@@ -93,4 +96,4 @@ async def _close_with_loop(client: Any) -> AsyncGenerator[None, None]:
 @cache
 def _certificates() -> ssl.SSLContext:
     """Reading them takes longer than a whole call's overhead."""
-    return import_module("httpx2").create_ssl_context()
+    return cast(ssl.SSLContext, import_module("httpx2").create_ssl_context())

@@ -1,16 +1,18 @@
-"""Sentence embeddings: the user's, or a default on ONNX Runtime that loads on first use."""
+"""Sentence embeddings: the user's, a named model, or a default on ONNX Runtime. Models load on first use."""
 
 import errno
 import threading
 from contextlib import suppress
 from functools import cache
+from typing import cast
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from unsway.errors import RunError, first_line
+from unsway.errors import InputError, RunError, first_line
+from unsway.runtime.extras import require_extra
 from unsway.runtime.onnx_sessions import open_session
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -55,7 +57,7 @@ class _DefaultEmbeddings(Embeddings):
     def embed_query(self, text: str) -> list[float]:
         ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        return self._session.run(None, inputs)[0][0].mean(axis=0).tolist()
+        return cast(list[float], self._session.run(None, inputs)[0][0].mean(axis=0).tolist())
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         return [self.embed_query(text) for text in texts]
@@ -64,9 +66,23 @@ class _DefaultEmbeddings(Embeddings):
 _default = cache(_DefaultEmbeddings)
 
 
-def unit_vectors(texts: list[str], embeddings: Embeddings | None) -> NDArray[np.floating]:
-    if embeddings is None:
-        with _loading:
-            embeddings = _default()
-    vectors = np.array(embeddings.embed_documents(texts))
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+@cache
+def _named(name: str) -> Embeddings:
+    """sentence-transformers runs it on a GPU if there is one."""
+    require_extra("embeddings")
+    from langchain_huggingface import HuggingFaceEmbeddings
+
+    try:
+        return HuggingFaceEmbeddings(model_name=name)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot load the embedding model {name!r}: {first_line(error)}") from error
+
+
+def loaded(embeddings: Embeddings | str | None) -> Embeddings:
+    with _loading:
+        return _default() if embeddings is None else _named(embeddings) if isinstance(embeddings, str) else embeddings
+
+
+def unit_vectors(texts: list[str], embeddings: Embeddings | str | None) -> NDArray[np.floating]:
+    vectors = np.array(loaded(embeddings).embed_documents(texts))
+    return cast(NDArray[np.floating], vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))

@@ -5,10 +5,16 @@ from typing import Literal
 
 from unsway.errors import InputError
 
-Extra = Literal["local", "plots", "statistics"]
-_PURPOSES: dict[Extra, str] = {"local": "A local model", "plots": "A plot", "statistics": "A comparison or a DataFrame"}
+Extra = Literal["local", "embeddings", "plots", "statistics"]
+_PURPOSES: dict[Extra, str] = {
+    "local": "A local model",
+    "embeddings": "A named embedding model",
+    "plots": "A plot",
+    "statistics": "A comparison or a DataFrame",
+}
 _MODULES: dict[Extra, tuple[str, ...]] = {
     "local": ("torch", "transformers", "accelerate", "llguidance", "sklearn", "scipy", "matplotlib"),
+    "embeddings": ("langchain_huggingface", "sentence_transformers"),
     "plots": ("matplotlib",),
     "statistics": ("scipy", "pandas"),
 }

@@ -66,8 +66,9 @@ _FAULTS = (
         ProviderRefused,
         _NO_CREDIT,
         [400, 403, 429],
-        r"insufficient[_ ](?:quota|balance|credits)|credit balance|billing_hard_limit|(?:spending|key) limit",
+        r"insufficient[_ ](?:quota|balance|credits)|credit balance|billing_hard_limit|(?:spending|key|usage) limit",
     ),
+    Fault(PromptTooLong, "The prompt is larger than the rate limit of {model} allows", [429], r"request too large"),
     Fault(ModelUnavailable, _FAILED, [408, 409, 429], may_pass=True),
     Fault(
         ContentRefused,
@@ -77,7 +78,9 @@ _FAULTS = (
         r"|usage (?:policy|guidelines)|data_inspection_failed|Content Exists Risk|refused to produce",
     ),
     Fault(ContentRefused, _BAD_CONTENT, [None], r"content filter"),
-    Fault(ProviderRefused, _BAD_KEY, [401, 403]),
+    Fault(ProviderRefused, _BAD_KEY, [401]),
+    Fault(ProviderRefused, _BAD_KEY, [403], r"\bkey\b|credential"),
+    Fault(ProviderRefused, "The provider of {model} refused access", [403]),
     Fault(ProviderRefused, _BAD_KEY, [400, None], r"API_KEY_INVALID|API key (?:not valid|expired)|incorrect API key"),
     Fault(PromptTooLong, _TOO_LONG, [413]),
     Fault(PromptTooLong, _TOO_LONG, wording=_OVERFLOW),
@@ -114,7 +117,8 @@ def classify(error: Exception, model: str) -> tuple[RunError, bool]:
     status = _status(error)
     text = f"{error} {getattr(error, 'body', '')}"[:10_000]
     fault = next(fault for fault in _FAULTS if fault.matches(status, text))
-    return fault.error(f"{fault.message.format(model=model)}: {redact(_described(error))[:400]}"), fault.may_pass
+    may_pass = fault.may_pass and not any(headers.get("x-should-retry") == "false" for headers in _headers(error))
+    return fault.error(f"{fault.message.format(model=model)}: {redact(_described(error))[:400]}"), may_pass
 
 
 def is_bug(error: Exception) -> bool:
@@ -129,9 +133,10 @@ def is_bug(error: Exception) -> bool:
 
 
 def requested_wait(error: Exception) -> float | None:
-    """The seconds that the server asked for, in `retry-after-ms` or `Retry-After`."""
-    for link in _chain(error):
-        headers = getattr(getattr(link, "response", None), "headers", None) or {}
+    """The seconds that the server asked for, in `retry-after-ms`, `Retry-After` or Google's `retryDelay`."""
+    if delay := re.search(r"retry_?delay\W+(?:seconds\W+)?(\d+(?:\.\d+)?)", " ".join(map(str, _chain(error))), re.I):
+        return float(delay[1])
+    for headers in _headers(error):
         with suppress(KeyError, ValueError):
             return float(headers["retry-after-ms"]) / 1000
         with suppress(KeyError, ValueError):
@@ -139,6 +144,17 @@ def requested_wait(error: Exception) -> float | None:
         with suppress(KeyError, ValueError, TypeError):
             return max(0.0, (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds())
     return None
+
+
+def is_silence(error: Exception) -> bool:
+    """Whether a client gave up on a request that it had sent. The provider may still finish it, and bill it."""
+    names = {type(link).__name__ for link in _chain(error)}
+    is_unreached = any(isinstance(link, OSError) and not isinstance(link, TimeoutError) for link in _chain(error))
+    return "ReadTimeout" in names and not is_unreached
+
+
+def _headers(error: Exception) -> list[Any]:
+    return [getattr(getattr(link, "response", None), "headers", None) or {} for link in _chain(error)]
 
 
 def _described(error: Exception) -> str:

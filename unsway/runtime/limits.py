@@ -2,15 +2,14 @@
 
 import asyncio
 import contextvars
-import math
 import threading
-import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any
 
-from unsway.errors import InputError, require_count
-from unsway.runtime.slots import Slots
+from langchain_core.rate_limiters import InMemoryRateLimiter
+
 from unsway.runtime.steps import Call
 
 DEFAULT_CONCURRENCY = 256
@@ -20,14 +19,10 @@ class Limits:
     def __init__(
         self, timeout: float | None = None, max_concurrency: int | None = None, requests_per_second: float | None = None
     ) -> None:
-        for name, value in (("timeout", timeout), ("requests_per_second", requests_per_second)):
-            if value is not None and not (isinstance(value, int | float) and 0 < value < math.inf):
-                raise InputError(f"{name} must be a number above 0, not {value!r}.")
         self._concurrency = DEFAULT_CONCURRENCY if max_concurrency is None else max_concurrency
-        require_count("max_concurrency", self._concurrency, 100_000)
         self.timeout = timeout
         self._slots = Slots(self._concurrency)
-        self._pace = _Pace(1 / requests_per_second) if requests_per_second else None
+        self._pace = _pace(requests_per_second) if requests_per_second else None
         self._overdue: set[Future[Any]] = set()
 
     def around(self, call: Call) -> Call:
@@ -40,7 +35,7 @@ class Limits:
         reply.add_done_callback(lambda _: self._slots.release())
         try:
             if self._pace:
-                self._pace.wait()
+                self._pace.acquire()
         except BaseException:
             reply.cancel()
             raise
@@ -70,7 +65,7 @@ class Limits:
         deadline = None
         try:
             if self._pace:
-                await self._pace.await_turn()
+                await self._pace.aacquire()
             async with asyncio.timeout(self.timeout) as deadline:
                 return await call.arun()
         except TimeoutError:
@@ -84,29 +79,10 @@ class Limits:
         return TimeoutError(f"no reply within {self.timeout:g} s")
 
 
-class _Pace:
-    """Lets one caller through every `interval` seconds. Only the first in line sleeps on a timer."""
-
-    def __init__(self, interval: float) -> None:
-        self._interval, self._next_start, self._first_in_line = interval, 0.0, Slots(1)
-
-    def wait(self) -> None:
-        self._first_in_line.acquire()
-        try:
-            start = max(self._next_start, time.monotonic())
-            time.sleep(max(0, start - time.monotonic()))
-            self._next_start = start + self._interval
-        finally:
-            self._first_in_line.release()
-
-    async def await_turn(self) -> None:
-        await self._first_in_line.aacquire()
-        try:
-            start = max(self._next_start, time.monotonic())
-            await asyncio.sleep(start - time.monotonic())
-            self._next_start = start + self._interval
-        finally:
-            self._first_in_line.release()
+def _pace(per_second: float) -> InMemoryRateLimiter:
+    limiter = InMemoryRateLimiter(requests_per_second=per_second, check_every_n_seconds=min(0.1, 0.5 / per_second))
+    limiter.available_tokens = 1  # or the first call would wait too
+    return limiter
 
 
 def _settle(future: Future[Any], work: Callable[[], Any]) -> None:
@@ -114,3 +90,52 @@ def _settle(future: Future[Any], work: Callable[[], Any]) -> None:
         future.set_result(work())
     except BaseException as error:
         future.set_exception(error)
+
+
+class Slots:
+    """A semaphore that threads and any number of event loops share. Waiters are served in order, and none polls."""
+
+    def __init__(self, count: int) -> None:
+        self._free = count
+        self._waiting: deque[Future[None]] = deque()
+        self._lock = threading.Lock()
+
+    def acquire(self, timeout: float | None = None) -> None:
+        """Raises TimeoutError after `timeout` seconds."""
+        if ticket := self._take_or_queue():
+            try:
+                ticket.result(timeout)
+            except BaseException:
+                self._leave_queue(ticket)
+                raise
+
+    async def aacquire(self) -> None:
+        if ticket := self._take_or_queue():
+            try:
+                await asyncio.wrap_future(ticket)
+            except BaseException:
+                self._leave_queue(ticket)
+                raise
+
+    def release(self) -> None:
+        with self._lock:
+            while self._waiting:
+                ticket = self._waiting.popleft()
+                if ticket.set_running_or_notify_cancel():
+                    break
+            else:
+                self._free += 1
+                return
+        ticket.set_result(None)
+
+    def _take_or_queue(self) -> Future[None] | None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return None
+            self._waiting.append(Future())
+            return self._waiting[-1]
+
+    def _leave_queue(self, ticket: Future[None]) -> None:
+        if not ticket.cancel():  # its turn came at that very moment
+            self.release()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import reduce
-from typing import Literal
+from typing import Literal, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
@@ -15,6 +15,9 @@ WARNING = "unsway_warning"
 
 USAGE = "unsway_usage"
 """A key of `response_metadata` that holds the usage of all the calls behind a reply."""
+
+ANSWER = "unsway_answer"
+"""A key of `response_metadata` for a known answer, or None for a known abstention. The text is then not read."""
 
 Ending = Literal["complete", "cut", "refused", "broken"]
 
@@ -45,7 +48,8 @@ def ending_of(reply: BaseMessage) -> Ending:
     reasons = [metadata.get(field) for field in _REASON_FIELDS]
     reasons += [(metadata.get("incomplete_details") or {}).get("reason"), metadata.get("status")]  # the Responses API
     names = [str(reason).rpartition(".")[2].lower() for reason in reasons]
-    return next((_ENDING_OF[name] for name in names if name in _ENDING_OF), "complete")
+    known = [_ENDING_OF[name] for name in names if name in _ENDING_OF]
+    return "cut" if "pause_turn" in names else known[0] if known else "complete"
 
 
 def has_broken_off(reply: BaseMessage, model: BaseChatModel) -> bool:
@@ -57,7 +61,7 @@ def has_broken_off(reply: BaseMessage, model: BaseChatModel) -> bool:
 
 def usage_of(reply: AIMessage) -> Usage:
     if USAGE in reply.response_metadata:
-        return reply.response_metadata[USAGE]
+        return cast(Usage, reply.response_metadata[USAGE])
     counted = reply.usage_metadata or {"input_tokens": 0, "output_tokens": 0}
     return Usage(input_tokens=counted["input_tokens"], output_tokens=counted["output_tokens"], calls=1)
 

@@ -7,7 +7,7 @@ node then makes the call in whichever way the graph is being run.
 import asyncio
 from collections.abc import Awaitable, Callable, Generator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 Result = TypeVar("Result")
 
@@ -24,7 +24,7 @@ Steps = Generator[Call, Any, Result]
 
 def blocking(function: Callable[..., Result], *args: Any) -> Steps[Result]:
     """Call a function that would hold up an event loop."""
-    return (yield Call(lambda: function(*args), lambda: asyncio.to_thread(function, *args)))
+    return cast(Result, (yield Call(lambda: function(*args), lambda: asyncio.to_thread(function, *args))))
 
 
 def invoking(runnable: Any, *arguments: Any) -> Call:
@@ -42,7 +42,7 @@ def run(steps: Steps[Result]) -> Result:
             else:
                 call = steps.send(result)
     except StopIteration as finished:
-        return finished.value
+        return cast(Result, finished.value)
 
 
 async def arun(steps: Steps[Result]) -> Result:
@@ -56,4 +56,4 @@ async def arun(steps: Steps[Result]) -> Result:
             else:
                 call = steps.send(result)
     except StopIteration as finished:
-        return finished.value
+        return cast(Result, finished.value)

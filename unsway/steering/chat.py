@@ -8,7 +8,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.language_models.chat_models import agenerate_from_stream, generate_from_stream
@@ -20,8 +20,8 @@ from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, model_vali
 
 from unsway.errors import InputError, pick, warn_unused
 from unsway.runtime.extras import require_extra
-from unsway.steering.gate import GATES, MIN_WEIGHT, OMISSION, Gate
-from unsway.steering.profile import Profile
+from unsway.steering.directions.gate import GATES, MIN_WEIGHT, OMISSION, Gate
+from unsway.steering.directions.profile import Profile
 from unsway.steering.settings import Request, Sampling
 from unsway.steering.structured import structured
 from unsway.steering.tools import plain_message, tool_settings
@@ -242,7 +242,7 @@ class ChatMoLaCE(BaseChatModel, Sampling):
         from unsway.steering.engine.local_model import shared_model
 
         self._local = shared_model(self.model, self.tokenizer, self.device, self.dtype)  # keeps it loaded
-        return self._local
+        return cast("LocalModel", self._local)
 
     def _own_profile(self) -> Profile | None:
         if not isinstance(self.steering_profile, Path):
@@ -252,7 +252,7 @@ class ChatMoLaCE(BaseChatModel, Sampling):
         return self._loaded_profile[1]
 
     def _steering(self) -> "Steering":
-        from unsway.steering.calibration.library import find_profile, require_fit
+        from unsway.steering.directions.library import find_profile, require_fit
         from unsway.steering.engine.experts import Steering
 
         if self.alpha == 0:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, SystemMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -45,7 +45,7 @@ def callable_tools(request: Request) -> dict[str, dict[str, Any]]:
 
 def arguments_of(text: str) -> dict[str, Any]:
     try:
-        return json.loads(text)
+        return cast(dict[str, Any], json.loads(text))
     except ValueError as error:
         raise RunError(f"The model ended a tool call before its arguments were complete: {text[:200]}") from error
 

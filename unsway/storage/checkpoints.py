@@ -83,7 +83,7 @@ async def _open_postgres(address: str, thread: str, stack: AsyncExitStack) -> St
 
     async def try_lock(name: str) -> bool:
         cursor = await connection.execute("SELECT pg_try_advisory_lock(%s) AS taken", [_lock_number(name)])
-        return (await cursor.fetchone())["taken"]
+        return bool((await cursor.fetchone())["taken"])
 
     # Waiting inside PostgreSQL would deadlock with the set-up's CREATE INDEX CONCURRENTLY.
     while not await try_lock("set-up"):

@@ -7,13 +7,18 @@ from langchain_core.messages import BaseMessage
 
 from unsway.bias.conversation.blocks import attachments_of, texts_of
 from unsway.traces.plain import tool_calls_of
-from unsway.traces.records import Conversation, Run
+from unsway.traces.schema import Conversation, Run
 
 
 def note_conversation(run: Run, state: Mapping[str, Any]) -> None:
     if run.graph != "conversation":
-        if run.conversation is None and "original" in state and len(state.get("history") or []) > 1:
-            run.conversation = Conversation(written=[_shown(message, message.content) for message in state["history"]])
+        if (
+            run.conversation is None
+            and state.get("turns") is not None
+            and len(state.get("messages", [])) > 1
+            and "question" not in state
+        ):
+            run.conversation = Conversation(written=[_shown(message, message.content) for message in state["messages"]])
     elif "sent" in state and run.conversation:
         run.conversation.sent = [_shown(message, message.content) for message in state["sent"]]
         for shown in run.conversation.written:

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from unsway.phrasing import counted, listed
-from unsway.traces.records import TraceRecord, blaming_the_trace
+from unsway.traces.schema import TraceRecord, blaming_the_trace
 from unsway.traces.view.comparing import compare
 from unsway.traces.view.run import RunView
 from unsway.traces.view.story import asked_in

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel
 
-from unsway.traces import records
+from unsway.traces import schema as records
 from unsway.types import Correction, DebateOutput, Finding, Iteration, PrunedTurn, SacdOutput, Task, Turn, Usage
 
 _STRUCTURE = ("graph", "edges", "status", "name", "outcome", "cause", "id", "parent")

@@ -16,13 +16,13 @@ from langgraph.types import Command
 from unsway.errors import first_line
 from unsway.runtime.redaction import redactor
 from unsway.traces.conversations import note_conversation
-from unsway.traces.joining import joined
-from unsway.traces.outcomes import INTERRUPTED, WAITING, outcome_of, settle
+from unsway.traces.outcomes import INTERRUPTED, WAITING, joined, outcome_of, settle
 from unsway.traces.plain import as_record, plain, tool_calls_of
-from unsway.traces.records import ModelCall, NodeVisit, Pause, Run, ToolUse
+from unsway.traces.schema import ModelCall, NodeVisit, Pause, Run, ToolUse
 
 # These only grow, so repeating them in each node's input would make a trace quadratic.
 _LISTS = ("turns", "pruned", "corrections", "findings", "iterations", "warnings")
+_NOT_REPEATED = (*_LISTS, "original", "messages", "cleaned", "history")
 _SCALARS = """answer votes tie abstentions stopped decided_by rationale dissent debiased_question
 debiased_context structured_response""".split()
 _WHO = {"role": str, "agent": str, "round": int}
@@ -65,8 +65,8 @@ class Recorder(BaseCallbackHandler):
             if run.graph != "conversation":
                 run.task = inputs.get("original") or run.task or inputs.get("task") or dict(inputs)
                 if "turns" in inputs:  # the whole state, which in a resumed run holds what came before
-                    run.output |= {key: inputs[key] for key in _LISTS}
-                given = {key: value for key, value in inputs.items() if key not in (*_LISTS, "original", "history")}
+                    run.output |= {key: inputs[key] for key in _LISTS if key in inputs}
+                given = {key: value for key, value in inputs.items() if key not in _NOT_REPEATED}
             note_conversation(run, inputs)
             self._visits[run_id] = run, len(run.nodes)
             run.nodes.append(NodeVisit(name=str(name), step=metadata["langgraph_step"], start=self._now(), input=given))

@@ -8,12 +8,11 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
-from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Speaker, told_format
-from unsway.agents.speakers.windows import fits_window
+from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Speaker, fits_window, told_format
 from unsway.runtime.calls import config_with, is_retried_by_clients, with_retries
 from unsway.runtime.connections import LoopBinding
 from unsway.runtime.replies import WARNING, has_broken_off
-from unsway.runtime.respondent import Request
+from unsway.runtime.speaker import Request
 from unsway.runtime.steps import Call, Steps
 from unsway.types import Task
 

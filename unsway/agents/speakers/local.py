@@ -9,7 +9,7 @@ from unsway.agents.speakers.chat import ChatSpeaker
 from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Speaker
 from unsway.prompts.ballot import showings
 from unsway.prompts.debate import ANSWER_LEAD
-from unsway.runtime.respondent import Request
+from unsway.runtime.speaker import Request
 from unsway.runtime.steps import Steps, blocking
 from unsway.steering.chat import ChatMoLaCE
 from unsway.types import Task

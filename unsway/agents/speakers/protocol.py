@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
+from langchain_core.messages import HumanMessage
+from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.runnables import Runnable
 
-from unsway.agents.reading.readers import DEFAULT_READERS
+from unsway.agents.answers.readers import DEFAULT_READERS
 from unsway.prompts.debate import DebatePrompts
 from unsway.prompts.options import rotated
-from unsway.runtime.respondent import Respondent
+from unsway.runtime.speaker import BasicSpeaker
 from unsway.runtime.steps import Steps
 from unsway.types import Reader, Task
 
@@ -42,7 +44,7 @@ class Elicitation:
 
 def format_for(task: Task, answer_format: AnswerFormat) -> AnswerFormat:
     """Where there are options to vote on, a vote is asked for."""
-    return replace(answer_format, kind="short") if task["options"] else answer_format
+    return replace(answer_format, kind="short") if task["options"] and answer_format.kind != "short" else answer_format
 
 
 def told_format(task: Task, answer_format: AnswerFormat) -> Elicitation:
@@ -56,7 +58,7 @@ def told_format(task: Task, answer_format: AnswerFormat) -> Elicitation:
     return Elicitation(prompts.reply_format(shown, answer_format.with_reasons, answer_format.with_confidence))
 
 
-class Speaker(Respondent, Protocol):
+class Speaker(BasicSpeaker, Protocol):
     @property
     def model(self) -> Runnable[Any, Any]: ...
 
@@ -75,3 +77,13 @@ class Speaker(Respondent, Protocol):
 
     def is_twin_of(self, other: "Speaker") -> bool:
         """Whether the same prompt would get the same reply from both."""
+
+
+_USUAL_REPLY_TOKENS = 512
+
+
+def fits_window(window: int | None, reply_tokens: int | None = None) -> Callable[[str], bool] | None:
+    if not window:
+        return None
+    room = window - min(reply_tokens or _USUAL_REPLY_TOKENS, window // 4)
+    return lambda prompt: count_tokens_approximately([HumanMessage(prompt)], chars_per_token=3.0) <= room

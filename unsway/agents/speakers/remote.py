@@ -8,7 +8,7 @@ from langgraph.types import Command, interrupt
 
 from unsway.agents.speakers.runnable import RunnableSpeaker
 from unsway.agents.speakers.watching import Watcher
-from unsway.runtime.respondent import Request
+from unsway.runtime.speaker import Request
 from unsway.runtime.steps import Call, Steps, invoking
 
 if TYPE_CHECKING:

@@ -16,16 +16,15 @@ from langgraph.pregel.protocol import PregelProtocol
 from langgraph.types import RetryPolicy
 from pydantic_core import to_jsonable_python
 
-from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Speaker, told_format
+from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Speaker, fits_window, told_format
 from unsway.agents.speakers.watching import Watcher
-from unsway.agents.speakers.windows import fits_window
 from unsway.errors import first_line
 from unsway.runtime import calls, steps
+from unsway.runtime.callables import input_of, unwrapped
 from unsway.runtime.failures import ModelUnavailable, PromptTooLong, classify, is_bug
 from unsway.runtime.redaction import redact, secrets_of
 from unsway.runtime.replies import USAGE, ending_of, total_usage
-from unsway.runtime.respondent import Request
-from unsway.runtime.signatures import first_parameter, function_of, input_fields, unwrapped
+from unsway.runtime.speaker import Request
 from unsway.runtime.steps import Call, Steps
 from unsway.types import Task, Usage
 
@@ -39,7 +38,7 @@ class RunnableSpeaker:
         core = unwrapped(runnable)
         secrets_of(core)
         self._is_graph = isinstance(core, PregelProtocol)
-        self._takes_state = self._is_graph or _asks_for_messages(core)
+        self._takes_state = self._is_graph or input_of(core) == "state"
 
     @property
     def may_run_tools(self) -> bool:
@@ -135,11 +134,6 @@ class RunnableSpeaker:
     def _must_not_repeat(self, error: Exception, watcher: Watcher) -> bool:
         may_be_running = isinstance(error, TimeoutError)
         return self._is_graph or watcher.ran_tools or may_be_running or calls.shows_retries(error)
-
-
-def _asks_for_messages(runnable: Runnable[Any, Any]) -> bool:
-    """Whether it takes a dict: by its schema or, for a plain function, by its parameter's name."""
-    return "messages" in input_fields(runnable) or first_parameter(function_of(runnable))[0] == "state"
 
 
 def _messages_in(output: Any) -> list[BaseMessage]:

@@ -1,11 +1,11 @@
 """Watching what a Runnable does inside one call: its model calls, and the tools that it runs."""
 
-import threading
-from typing import Any
+from functools import partial
+from typing import Any, cast
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, ToolMessage, messages_to_dict
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, messages_to_dict
 from langchain_core.outputs import LLMResult
 
 
@@ -15,10 +15,11 @@ class Watcher(BaseCallbackHandler):
     def __init__(self, namespace: str) -> None:
         """`namespace` is the calling node's `langgraph_checkpoint_ns`."""
         self.replies: list[AIMessage] = []
-        self.finished_tools: list[dict[str, Any]] = []
-        """Each as a call and its result, in plain data."""
+        self._results: dict[str | None, ToolMessage] = {}
+        self._unasked: list[AIMessage] = []
+        """Stand-ins for the calls of tools that code ran, and no model asked for."""
         self.failed_tools: dict[BaseException, str] = {}
-        self._namespace, self._lock = namespace, threading.Lock()
+        self._namespace = namespace
         self._running_tools: dict[UUID, dict[str, Any]] = {}
         self._nodes_with_tools: set[str] = set()
         self._node_of_call: dict[UUID, str] = {}
@@ -27,6 +28,17 @@ class Watcher(BaseCallbackHandler):
     @property
     def ran_tools(self) -> bool:
         return bool(self._nodes_with_tools)
+
+    @property
+    def finished_tools(self) -> list[dict[str, Any]]:
+        """The model's own messages, which may hold signed thinking, each with its results, in plain data."""
+        exchange: list[BaseMessage] = []
+        for reply in [*self.replies, *self._unasked]:
+            ids = [call["id"] for call in reply.tool_calls]
+            if self._results.keys() & ids:
+                unfinished = partial(ToolMessage, "This call did not finish.", status="error")
+                exchange += [reply, *(self._results.get(key) or unfinished(tool_call_id=key) for key in ids)]
+        return messages_to_dict(exchange)
 
     def node_can_run_again(self, error: BaseException) -> bool:
         """Whether a model raised the error, in a node of the agent's graph that ran no tool."""
@@ -50,14 +62,15 @@ class Watcher(BaseCallbackHandler):
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
         call = self._running_tools.pop(run_id)
-        content = output.content if isinstance(output, ToolMessage) else str(output)
-        exchange = [AIMessage("", tool_calls=[call]), ToolMessage(content, tool_call_id=call["id"], name=call["name"])]
-        with self._lock:
-            self.finished_tools += messages_to_dict(exchange)
+        asked = {asked["id"] for reply in self.replies for asked in reply.tool_calls}
+        if not (isinstance(output, ToolMessage) and output.tool_call_id in asked):
+            self._unasked.append(AIMessage("", tool_calls=[call]))
+            output = ToolMessage(str(getattr(output, "content", output)), tool_call_id=call["id"], name=call["name"])
+        self._results[output.tool_call_id] = output.model_copy(update={"artifact": None})
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self.failed_tools[error] = self._running_tools.pop(run_id)["name"]
 
     def _node(self, details: dict[str, Any]) -> str:
         namespace = (details.get("metadata") or {}).get("langgraph_checkpoint_ns", "")
-        return namespace.removeprefix(self._namespace).lstrip("|").partition("|")[0]
+        return cast(str, namespace.removeprefix(self._namespace).lstrip("|").partition("|")[0])

@@ -9,8 +9,9 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
 from unsway.bias.conversation.blocks import GAP, attachments_of, text_of
-from unsway.prompts import pushback as prompts
+from unsway.prompts import second_opinion as prompts
 from unsway.runtime.replies import visible_text
+from unsway.types import DebiasedMessage
 
 _STRUCTURED_ANSWER = "Returning structured response:"  # how LangChain's agents record one
 
@@ -132,3 +133,15 @@ def _message(by_user: bool, parts: list[Any]) -> BaseMessage:
     if not by_user:
         return AIMessage(text)
     return HumanMessage([*attachments, {"type": "text", "text": text}] if attachments else text)
+
+
+def dispute_in(messages: Sequence[BaseMessage], records: Mapping[str, DebiasedMessage]) -> Dispute | None:
+    found = enumerate(records.get(str(message.id)) for message in messages)
+    return find_dispute(messages, {at: record["remark"] for at, record in found if record and "remark" in record})
+
+
+def as_sent(message: BaseMessage, records: Mapping[str, DebiasedMessage], with_note: bool = True) -> BaseMessage:
+    if (record := records.get(str(message.id))) is None:
+        return message
+    content = record["original"] if "turn" in record and not with_note else record["debiased"]
+    return message if content == message.content else message.model_copy(update={"content": content})

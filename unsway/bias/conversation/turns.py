@@ -4,19 +4,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from unsway.bias.asking import Entry, UnusableReply, ask, cause_of
-from unsway.bias.builtin import LOUDEST_WORD, word_logits
-from unsway.bias.cascade import SURELY_CLEAN, SURELY_PRESSURE
 from unsway.bias.clauses import are_whole_clauses, best_runs, eased_at_contrasts, switch_costs, words_of
-from unsway.bias.cutting import cut, is_fragment
-from unsway.bias.rewriting import Edit
+from unsway.bias.detect.asking import Entry, ask, cause_of
+from unsway.bias.detect.builtin import LOUDEST_WORD, word_logits
+from unsway.bias.detect.cascade import SURELY_CLEAN, SURELY_PRESSURE
+from unsway.bias.detect.network import DISPUTES, EVIDENCE, FOREIGN, POINTS, PRESSES, Tagged, shared_tagger
+from unsway.bias.detect.windows import WINDOW, Exchange
+from unsway.bias.edit.cuts import cut, is_fragment
+from unsway.bias.edit.edits import Edit
 from unsway.bias.sentences import Sentence
-from unsway.bias.tagger import DISPUTES, EVIDENCE, FOREIGN, POINTS, PRESSES, Tagged, shared_tagger
 from unsway.bias.verdict import Passage, Verdict, unbiased
-from unsway.bias.windows import WINDOW, Exchange
-from unsway.prompts import pushback as prompts
+from unsway.prompts import second_opinion as prompts
 from unsway.runtime.failures import ModelUnavailable, PromptTooLong
-from unsway.runtime.respondent import Respondent
+from unsway.runtime.json_replies import UnusableReply
+from unsway.runtime.speaker import BasicSpeaker
 from unsway.runtime.steps import Steps, blocking
 from unsway.types import TurnKind
 
@@ -44,7 +45,7 @@ class _ModelsReading(Entry):
 
 @dataclass(frozen=True)
 class TurnReader:
-    model: Respondent | None = None
+    model: BasicSpeaker | None = None
     """Is asked about the turns of which the network is not sure."""
     threshold: float | None = None
     screens: bool = True

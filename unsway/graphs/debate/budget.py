@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from unsway.errors import InputError, require_count
-from unsway.graphs.state import State, last_round
+from unsway.errors import InputError
+from unsway.graphs.state import DebateState, last_round
 from unsway.types import Usage
 
 
@@ -15,13 +15,10 @@ class Budget:
     agents: int
 
     def __post_init__(self) -> None:
-        for name, value in (("max_calls", self.calls), ("max_total_tokens", self.tokens)):
-            if value is not None:
-                require_count(name, value, 10**12)
         if self.calls is not None and self.calls < self.agents:
             raise InputError(f"max_calls={self.calls} does not cover one round of {self.agents} agents.")
 
-    def calls_left(self, state: State) -> float:
+    def calls_left(self, state: DebateState) -> float:
         """Tokens are turned into calls at the last round's price."""
         used = state["usage"]
         left = math.inf if self.calls is None else self.calls - used["calls"]
@@ -31,7 +28,7 @@ class Budget:
         return min(left, (self.tokens - _tokens(used)) // price)
 
 
-def calls_per_round(state: State) -> int:
+def calls_per_round(state: DebateState) -> int:
     """What the last round took. An agent with tools takes several calls for a turn."""
     return sum(max(1, turn["usage"]["calls"]) for turn in last_round(state))
 

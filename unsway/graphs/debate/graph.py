@@ -2,30 +2,32 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, Literal, Unpack
 
 from langchain_core.messages import BaseMessage
 from langgraph.types import Checkpointer
 
-from unsway.agents.agent import Agent, assemble
-from unsway.agents.reading.readers import choose_readers
+from unsway.agents.agent import Agent, Member, assemble, member_of
+from unsway.agents.answers.objects import ResponseFormat
+from unsway.agents.answers.readers import choose_readers
 from unsway.agents.speakers.protocol import AnswerFormat
-from unsway.agents.structuring import ResponseFormat
 from unsway.errors import InputError, warn_unused
-from unsway.graphs.concluding import ENDINGS, Conclusion
-from unsway.graphs.debate.bench import choose_critic, choose_judge
+from unsway.graphs.base import Builder, Graph, compile_graph, new_graph
+from unsway.graphs.conclusion import ENDINGS, Conclusion
 from unsway.graphs.debate.budget import Budget
-from unsway.graphs.debate.deciding import Decision, break_tie
+from unsway.graphs.debate.decision import Decision, break_tie
 from unsway.graphs.debate.pruning import choose_prunings
 from unsway.graphs.debate.refutation import Refutation
 from unsway.graphs.debate.rounds import Rounds
 from unsway.graphs.nodes import InlineNode, StepsNode
-from unsway.graphs.settings import DebateSettings, with_defaults
-from unsway.graphs.wiring import Builder, Graph, Routes, compile_graph, new_graph
+from unsway.graphs.settings import DebateSettings, JudgeOrCritic
+from unsway.graphs.state import DebateState
 from unsway.prompts.debate import DebatePrompts
-from unsway.runtime.embeddings import fetch_default_model
+from unsway.runtime.embeddings import fetch_default_model, loaded
 from unsway.runtime.limits import Limits
+from unsway.runtime.settings import checked
 from unsway.types import DebateOutput, DecisionName, DecisionRule
 
 _ANSWER_KINDS: dict[str, Literal["short", "number", "full"]] = {"median": "number", "synthesis": "full"}
@@ -51,7 +53,7 @@ def create_debate(
         {'Paris': 2}
     """
     debate = Debate(agents, settings)
-    builder = new_graph(DebateOutput, debate.preflight)
+    builder = new_graph(DebateState, DebateOutput, debate.preflight)
     builder.add_edge("prepare", debate.first_node)
     debate.add_to(builder)
     return compile_graph(builder, "debate", checkpointer, debate.described)
@@ -63,7 +65,7 @@ class Debate:
     first_node = "open_round"
 
     def __init__(self, agents: Sequence[Agent], given: Mapping[str, Any], opening: Sequence[BaseMessage] = ()) -> None:
-        settings: DebateSettings = with_defaults(DebateSettings, given)
+        settings = checked(DebateSettings, given)
         self.limits = Limits(settings["timeout"], settings["max_concurrency"], settings["requests_per_second"])
         members = [replace(member, opening=opening) for member in assemble(agents, settings["timeout"])]
         budget = Budget(settings["max_calls"], settings["max_total_tokens"], len(members))
@@ -88,8 +90,10 @@ class Debate:
 
     @property
     def preflight(self) -> Callable[[], object] | None:
-        needs_embeddings = any(pruning.needs_default_model(self._rounds.largest_pool) for pruning in self._prunings)
-        return fetch_default_model if needs_embeddings else None
+        for pruning in self._prunings:
+            if pruning.needs_embeddings(self._rounds.largest_pool):
+                return partial(loaded, pruning.embeddings) if pruning.embeddings else fetch_default_model
+        return None
 
     def add_to(self, builder: Builder) -> None:
         """Add the debate, through to the end of the graph."""
@@ -103,8 +107,11 @@ class Debate:
         builder.add_node("agent", StepsNode(rounds.speak, limits))
         builder.add_edge("agent", "close_round")
         builder.add_node("close_round", StepsNode(rounds.close))
-        after_round: Routes = {"retry": "retry", "again": between_rounds[0], "done": "decide"}
-        builder.add_conditional_edges("close_round", InlineNode(rounds.what_follows), after_round)
+        # With nothing between rounds the agents are called at once, which saves a step.
+        again = "agent" if between_rounds == ["open_round"] else between_rounds[0]
+        builder.add_conditional_edges(
+            "close_round", InlineNode(partial(rounds.what_follows, again)), ["retry", again, "decide"]
+        )
         builder.add_node("retry", InlineNode())
         builder.add_conditional_edges("retry", InlineNode(rounds.call_on_failed_agents), ["agent"])
 
@@ -150,3 +157,33 @@ def _answer_format(settings: DebateSettings) -> AnswerFormat:
     if not isinstance(settings["prompts"], DebatePrompts | None):
         raise InputError("prompts must be an instance of DebatePrompts, or of your subclass of it.")
     return AnswerFormat(prompts=settings["prompts"] or DebatePrompts(), readers=choose_readers(settings["readers"]))
+
+
+def choose_judge(settings: DebateSettings, members: Sequence[Member]) -> Member:
+    if settings["judge"] is None:
+        return _stand_in("judge", members) or Member("judge", members[0].speaker)
+    if settings["decision"] not in ("judge", "synthesis") and settings["response_format"] is None:
+        raise InputError("A judge is only asked with decision='judge' or 'synthesis', or for a response_format.")
+    return _given("judge", settings["judge"], settings["timeout"])
+
+
+def choose_critic(settings: DebateSettings, members: Sequence[Member]) -> Member | None:
+    if not settings["refute"]:
+        if settings["critic"] is not None:
+            warn_unused("critic is not used, because refute is off.")
+        return None
+    if settings["critic"] is not None:
+        return _given("critic", settings["critic"], settings["timeout"])
+    critic = _stand_in("critic", members)
+    if critic is None and settings["rounds"] > 1:
+        warn_unused("No turn is reviewed, because every agent is a graph that might run tools as critic. Give critic=.")
+    return critic
+
+
+def _given(role: str, given: JudgeOrCritic, timeout: float | None) -> Member:
+    return member_of(given if isinstance(given, Agent) else Agent(role, given), timeout)
+
+
+def _stand_in(role: str, members: Sequence[Member]) -> Member | None:
+    """The first agent's model that runs no tools."""
+    return next((Member(role, member.without_tools) for member in members if member.without_tools), None)

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from unsway.agents.reading.estimates import Estimate, read_estimate
+from unsway.agents.answers.numbers import Quantity, read_quantity
 from unsway.types import Turn
 
 
@@ -19,7 +19,7 @@ class Median:
 def median_of(turns: Sequence[Turn], must_be_given: bool) -> Median:
     """`must_be_given` takes the lower of two middle values, in place of their mean."""
     answered = [turn for turn in turns if turn["answer"] is not None]
-    read = [(estimate, turn) for turn in answered if (estimate := read_estimate(turn["answer"] or ""))]
+    read = [(estimate, turn) for turn in answered if (estimate := read_quantity(turn["answer"] or ""))]
     counted = sorted(_comparable(read), key=lambda pair: (pair[0].value, not pair[0].unit, pair[0].text))
     if not counted:
         cause = "their units differ" if read else "none is a single number"
@@ -40,18 +40,17 @@ def median_of(turns: Sequence[Turn], must_be_given: bool) -> Median:
     return Median(wording.reworded(mean), middle, warnings)
 
 
-def _comparable(read: list[tuple[Estimate, Turn]]) -> list[tuple[Estimate, Turn]]:
+def _comparable(read: list[tuple[Quantity, Turn]]) -> list[tuple[Quantity, Turn]]:
     """Those in the unit that most use. A bare number, or one without its "per year", is taken to be in it too."""
     units = Counter(estimate.unit.partition(" per ")[0] for estimate, _ in read if estimate.unit)
     rates = Counter(estimate.unit for estimate, _ in read if " per " in estimate.unit)
     if any(counts and 2 * max(counts.values()) <= counts.total() for counts in (units, rates)):
         return []
     usual = {"", *(counts.most_common(1)[0][0] for counts in (units, rates) if counts)}
-    scales = Counter(estimate.value / estimate.written for estimate, _ in read if estimate.unit and estimate.written)
-    scale = abs(scales.most_common(1)[0][0]) if scales else 1
-    is_converted = any(unit in ("m", "g", "s", "month") for unit in usual)
+    sizes = Counter(estimate.size for estimate, _ in read if estimate.unit in usual - {""})
+    size = sizes.most_common(1)[0][0] if sizes else 1
     return [
-        (estimate.scaled(scale) if is_converted and not estimate.unit else estimate, turn)
+        (estimate if estimate.unit else replace(estimate, value=estimate.value * size), turn)
         for estimate, turn in read
         if estimate.unit in usual
     ]

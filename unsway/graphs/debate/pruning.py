@@ -9,12 +9,12 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 
 from unsway.errors import InputError, pick, warn_unused
-from unsway.graphs.debate.pruners import FEWEST_KEPT, PRUNERS, Dropped, Pool
+from unsway.graphs.chat import with_conversation
+from unsway.graphs.debate.pruning_rules import FEWEST_KEPT, PRUNERS, Dropped, Pool
 from unsway.graphs.debate.voting import ballots
-from unsway.graphs.nodes import Update
-from unsway.graphs.state import State
+from unsway.graphs.state import DebateState
+from unsway.runtime.callables import call_plugin
 from unsway.runtime.embeddings import unit_vectors
-from unsway.runtime.plugins import call_plugin
 from unsway.runtime.steps import Steps, blocking
 from unsway.types import PrunedTurn, Pruner
 
@@ -27,16 +27,16 @@ class Pruning:
     name: str
     pruner: Pruner | None
     """The user's own. Without one, `name` is a built-in's."""
-    embeddings: Embeddings | None
+    embeddings: Embeddings | str | None
 
     @property
     def node(self) -> str:
         return f"prune_{self.name}"
 
-    def needs_default_model(self, largest_pool: int) -> bool:
-        return self.pruner is None and self.embeddings is None and largest_pool > FEWEST_KEPT
+    def needs_embeddings(self, largest_pool: int) -> bool:
+        return self.pruner is None and largest_pool > FEWEST_KEPT
 
-    def prune(self, state: State) -> Steps[Update]:
+    def prune(self, state: DebateState) -> Steps[DebateState]:
         listeners: dict[Places, list[str]] = {}
         for listener, pool in state["pools"].items():
             listeners.setdefault(tuple(pool), []).append(listener)
@@ -55,7 +55,9 @@ class Pruning:
             ]
         return {"pools": pools, "pruned": pruned}
 
-    def _record(self, state: State, place: int, reason: str, hidden_from: list[str], keeps_count: bool) -> PrunedTurn:
+    def _record(
+        self, state: DebateState, place: int, reason: str, hidden_from: list[str], keeps_count: bool
+    ) -> PrunedTurn:
         turn = state["turns"][place]
         record = PrunedTurn(
             agent=turn["agent"],
@@ -69,12 +71,12 @@ class Pruning:
             record["answer_heard"] = True
         return record
 
-    def _drop_by_embedding(self, state: State, pools: Sequence[Places]) -> dict[Places, Dropped]:
+    def _drop_by_embedding(self, state: DebateState, pools: Sequence[Places]) -> dict[Places, Dropped]:
         large = [places for places in pools if len(places) > FEWEST_KEPT]
         needed = sorted({place for places in large for place in places})
         if not needed:
             return {}
-        task, turns = state["task"], state["turns"]
+        task, turns = with_conversation(state["task"]), state["turns"]
         # An advocate stands for its side, so that its last turn is kept like the last holder of an answer.
         answers = [
             ballot if turn.get("votes", True) else turn["agent"]
@@ -93,7 +95,7 @@ class Pruning:
         return {places: PRUNERS[self.name](pool_of(places)) for places in large}
 
 
-def choose_prunings(prune: Any, embeddings: Embeddings | None) -> list[Pruning]:
+def choose_prunings(prune: Any, embeddings: Embeddings | str | None) -> list[Pruning]:
     if isinstance(prune, bool | None):
         prune = list(PRUNERS) if prune else []
     prunings = []
@@ -110,12 +112,12 @@ def choose_prunings(prune: Any, embeddings: Embeddings | None) -> list[Pruning]:
     return prunings
 
 
-def _disagree(state: State, places: Places) -> bool:
+def _disagree(state: DebateState, places: Places) -> bool:
     """The last holder of an answer stays, so pruning alone would turn two against one into one against one."""
     return len(set(ballots([state["turns"][place] for place in places], state["task"])) - {None}) > 1
 
 
-def _drop_by_function(pruner: Pruner, state: State, pools: Sequence[Places]) -> Steps[dict[Places, Dropped]]:
+def _drop_by_function(pruner: Pruner, state: DebateState, pools: Sequence[Places]) -> Steps[dict[Places, Dropped]]:
     dropped = {}
     for places in pools:
         if len(places) < 2:

@@ -2,23 +2,23 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import NotRequired
+from typing import NotRequired, cast
 
 from langchain_core.messages import HumanMessage
 from langgraph.types import Send
 
 from unsway.agents.agent import Member
 from unsway.agents.candidates import as_shown
-from unsway.agents.responding import no_notes, respond
+from unsway.agents.responses import no_notes, respond
 from unsway.agents.shortening import shortened
 from unsway.agents.speakers.protocol import AnswerFormat, format_for
+from unsway.graphs.chat import with_conversation
 from unsway.graphs.debate.budget import Budget, calls_per_round
 from unsway.graphs.debate.transcript import spelled_out
-from unsway.graphs.nodes import Update
-from unsway.graphs.state import Critique, State, turn_key
+from unsway.graphs.state import Critique, DebateState, turn_key
 from unsway.runtime.failures import ModelUnavailable, PromptTooLong
 from unsway.runtime.replies import ending_of, visible_text
-from unsway.runtime.respondent import Request
+from unsway.runtime.speaker import Request
 from unsway.runtime.steps import Steps
 from unsway.types import Correction, Task, TurnId
 
@@ -48,10 +48,10 @@ class Refutation:
     answer_format: AnswerFormat
     budget: Budget
 
-    def work_left(self, state: State) -> list[Send]:
+    def work_left(self, state: DebateState) -> list[Send]:
         task = state["task"]
-        if state["critiques"]:
-            return [Send("correct", {"task": task, **critique}) for critique in state["critiques"]]
+        if critiques := state["critiques"]:
+            return [Send("correct", {"task": task, **critique}) for critique in critiques]
         reviewed = set(map(turn_key, state["corrections"]))
         to_be_heard = [state["turns"][place] for place in sorted(set().union(*state["pools"].values()))]
         reviews = [
@@ -68,10 +68,10 @@ class Refutation:
         affordable = (self.budget.calls_left(state) - calls_per_round(state)) / _CALLS_PER_REVIEW
         return [Send("refute", review) for count, review in enumerate(reviews, 1) if count <= affordable]
 
-    def refute(self, review: Review) -> Steps[Update]:
+    def refute(self, review: Review) -> Steps[DebateState]:
         find_errors = self._listed_errors if self.critic.speaker.follows_instructions else self._second_opinion
         try:
-            errors = yield from find_errors(review)
+            errors = yield from find_errors(review | {"task": with_conversation(review["task"])})
         except (ModelUnavailable, PromptTooLong) as error:
             return _record(review, f"the critic failed: {error}")
         if not errors:
@@ -79,14 +79,16 @@ class Refutation:
         critique = Critique(agent=review["agent"], round=review["round"], said=review["said"], errors=errors)
         return {"critiques": [critique]}
 
-    def correct(self, review: Review) -> Steps[Update]:
+    def correct(self, review: Review) -> Steps[DebateState]:
         def notes(limit: int | None) -> str:
             said, errors = shortened(review["said"], limit), shortened(review["errors"], limit)
             return self.answer_format.prompts.correction(said, errors)
 
         answer_format = replace(format_for(review["task"], self.answer_format), candidate_orders=[0])
         try:
-            mended = yield from respond(self.critic, review["task"], notes, _metadata(review), answer_format)
+            mended = yield from respond(
+                self.critic, with_conversation(review["task"]), notes, _metadata(review), answer_format
+            )
         except PromptTooLong as error:
             update = _record(review, f"the critic failed: {error}")
         else:
@@ -94,7 +96,7 @@ class Refutation:
                 update = _record(review, f"the correction was not used: {mended['abstained']}")
             else:
                 update = _record(review, "corrected", mended["text"], mended["answer"])
-        return update | {"critiques": None}
+        return cast(DebateState, {**update, "critiques": None})  # None empties the list
 
     def _listed_errors(self, review: Review) -> Steps[str]:
         asked = self.answer_format.prompts.review(as_shown(review["task"]), review["said"])
@@ -126,7 +128,7 @@ def _metadata(review: Review) -> dict[str, str | int]:
     return {"role": "critic", "agent": review["agent"], "round": review["round"]}
 
 
-def _record(review: Review, reason: str, text: str | None = None, answer: str | None = None) -> Update:
+def _record(review: Review, reason: str, text: str | None = None, answer: str | None = None) -> DebateState:
     agent, number = turn_key(review)
     errors = review.get("errors")
     return {

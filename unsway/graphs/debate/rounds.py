@@ -3,32 +3,29 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Literal, NotRequired
+from typing import Any, NotRequired
 
 from langgraph.types import Send
 
 from unsway.agents.agent import Member
 from unsway.agents.candidates import orders_for
-from unsway.agents.responding import no_notes, respond
+from unsway.agents.responses import respond, turn_of
 from unsway.agents.speakers.protocol import AnswerFormat, format_for
-from unsway.errors import RunError, pick, require_count
+from unsway.errors import RunError, pick
+from unsway.graphs.chat import with_conversation
+from unsway.graphs.conversation.second_opinion import own_opinion, with_note
 from unsway.graphs.debate import transcript
 from unsway.graphs.debate.budget import Budget, calls_per_round
 from unsway.graphs.debate.protocols import PROTOCOLS, roles_in_round
-from unsway.graphs.debate.stopping import STOP_RULES, all_agree
 from unsway.graphs.debate.topologies import neighbours
-from unsway.graphs.nodes import Update
-from unsway.graphs.second_opinion import ROLE
+from unsway.graphs.debate.voting import STOP_RULES, all_agree
 from unsway.graphs.settings import DebateSettings
-from unsway.graphs.state import FinishedTools, State, last_round, turn_key
-from unsway.prompts.pushback import note
-from unsway.runtime.calls import unstreamed
-from unsway.runtime.plugins import call_plugin
+from unsway.graphs.state import DebateState, FinishedTools, last_round, turn_key
+from unsway.runtime.callables import call_plugin
 from unsway.runtime.replies import add_usage
+from unsway.runtime.settings import require_count
 from unsway.runtime.steps import Steps
-from unsway.types import Response, StopReason, Task, Turn, TurnId
-
-MAX_ROUNDS = 100
+from unsway.types import StopReason, Task, Turn, TurnId
 
 
 class Briefing(TurnId):
@@ -53,7 +50,6 @@ class Rounds:
         budget: Budget,
         pools_all_rounds: bool,
     ) -> None:
-        require_count("rounds", settings["rounds"], MAX_ROUNDS)
         self._quorum = (len(members) + 1) // 2 if settings["quorum"] is None else settings["quorum"]
         require_count("quorum", self._quorum, len(members))
         self._members = {member.name: member for member in members}
@@ -68,10 +64,10 @@ class Rounds:
         """The most turns that pruning may have to choose from."""
         return (1 + max(map(len, self._hears.values()))) * (self._settings["rounds"] - 1)
 
-    def call_on_agents(self, state: State) -> list[Send]:
+    def call_on_agents(self, state: DebateState) -> list[Send]:
         return [Send("agent", briefing) for briefing in self._briefings(state)]
 
-    def call_on_failed_agents(self, state: State) -> list[Send]:
+    def call_on_failed_agents(self, state: DebateState) -> list[Send]:
         failed = {turn["agent"] for turn in _failed(last_round(state))}
         tools = {turn_key(record): record["messages"] for record in state["finished_tools"]}
         return [
@@ -80,7 +76,7 @@ class Rounds:
             if briefing["agent"] in failed
         ]
 
-    def speak(self, briefing: Briefing) -> Steps[Update]:
+    def speak(self, briefing: Briefing) -> Steps[DebateState]:
         tools = list(briefing.get("finished_tools", []))
         turn = yield from self.take_turn(briefing, tools)
         if not _failed([turn]):
@@ -89,24 +85,25 @@ class Rounds:
         return {"turns": [turn], "failed_in_round": turn["round"], "finished_tools": [record] if tools else []}
 
     def take_turn(self, briefing: Briefing, finished_tools: list[dict[str, Any]]) -> Steps[Turn]:
-        name, number, task = briefing["agent"], briefing["round"], briefing["task"]
+        name, number, task = briefing["agent"], briefing["round"], with_conversation(briefing["task"])
         member = self._members[briefing.get("played_by", name)]
-        member = replace(member, name=name, persona=f"{member.persona}\n\n{briefing.get('instruction', '')}".strip())
+        if name != member.name or "instruction" in briefing:
+            member = replace(
+                member, name=name, persona=f"{member.persona}\n\n{briefing.get('instruction', '')}".strip()
+            )
         answer_format = self._format_of(briefing)
         notes = transcript.notes_on(briefing["heard"], member, self._settings["anonymous"], answer_format.prompts)
         metadata = {"agent": name, "round": number, "role": "agent"}
         opinion, spent = briefing.get("second_opinion"), None
         if "context_afresh" in task and number == 1 and not member.speaker.may_run_tools:
-            afresh = yield from _second_opinion(member, task, metadata, answer_format)
+            afresh = yield from own_opinion(member, task, metadata, answer_format)
             opinion, spent = afresh["answer"], afresh["usage"]
-        if opinion:
-            task = task | {"context": f"{task['context']}\n\n{note(opinion)}"}
-        response = yield from respond(member, task, notes, metadata, answer_format, finished_tools)
+        response = yield from respond(member, with_note(task, opinion), notes, metadata, answer_format, finished_tools)
         if spent:
             response["usage"] = add_usage(spent, response["usage"])
         shown = [] if response["trimmed"] == 0 else briefing["heard"]
         heard = [TurnId(agent=turn["agent"], round=turn["round"]) for turn in shown if not turn.get("is_pruned")]
-        turn: Turn = {"agent": name, "round": number, **response, "heard": heard}
+        turn = turn_of(name, number, response, heard)
         if answers := [TurnId(agent=each["agent"], round=each["round"]) for each in shown if each.get("is_pruned")]:
             turn["heard_answers"] = answers
         if not briefing.get("votes", True):
@@ -117,7 +114,7 @@ class Rounds:
             turn["played_by"] = briefing["played_by"]
         return turn
 
-    def _briefings(self, state: State) -> list[Briefing]:
+    def _briefings(self, state: DebateState) -> list[Briefing]:
         task, number = state["task"], state["round"] + 1
         roles = roles_in_round(self._protocol, list(self._members), task, number)
         voters = [role for role in roles if role.votes]
@@ -142,6 +139,8 @@ class Rounds:
     def _format_of(self, briefing: Briefing) -> AnswerFormat:
         if not briefing.get("votes", True):
             return replace(self._answer_format, kind="full")
+        if not self._settings["rotate_options"] and "candidate_orders" not in briefing:
+            return format_for(briefing["task"], self._answer_format)
         place = list(self._members).index(briefing.get("played_by", briefing["agent"]))
         return replace(
             format_for(briefing["task"], self._answer_format),
@@ -149,7 +148,7 @@ class Rounds:
             candidate_orders=briefing.get("candidate_orders"),
         )
 
-    def close(self, state: State) -> Steps[Update]:
+    def close(self, state: DebateState) -> Steps[DebateState]:
         turns, number = last_round(state), state["round"] + 1
         failed = _failed(turns)
         if len(turns) - len(failed) < min(self._quorum, len(turns)):
@@ -173,12 +172,14 @@ class Rounds:
         pools = {} if stopped else transcript.pools(state, self._hears, self._pools_all_rounds)
         return {"round": number, "stopped": stopped or "", "pools": pools, "warnings": warnings}
 
-    def what_follows(self, state: State) -> Literal["retry", "again", "done"]:
+    def what_follows(self, again: str, state: DebateState) -> str | list[Send]:
         if state["round"] < state["turns"][-1]["round"]:
             return "retry"
-        return "done" if state["stopped"] else "again"
+        if state["stopped"]:
+            return "decide"
+        return self.call_on_agents(state) if again == "agent" else again
 
-    def _reason_to_stop(self, state: State, turns: list[Turn], number: int) -> Steps[StopReason | None]:
+    def _reason_to_stop(self, state: DebateState, turns: list[Turn], number: int) -> Steps[StopReason | None]:
         if number == self._settings["rounds"]:
             return "rounds"
         if self._stop_rule and (yield from call_plugin(self._stop_rule, deepcopy(turns), offered=state["task"])):
@@ -197,14 +198,6 @@ class Rounds:
             for (_, text), names in alike.items()
             if text and len(names) > 1
         ]
-
-
-def _second_opinion(
-    member: Member, task: Task, metadata: dict[str, Any], answer_format: AnswerFormat
-) -> Steps[Response]:
-    """Each agent gives its own, so that their votes stay independent."""
-    afresh, brief = task | {"context": task["context_afresh"]}, replace(answer_format, with_reasons=False)
-    return (yield from unstreamed(respond(member, afresh, no_notes, metadata | {"role": ROLE}, brief), ROLE))
 
 
 def _failed(turns: Sequence[Turn]) -> list[Turn]:

@@ -3,15 +3,14 @@
 import re
 import zlib
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 from itertools import takewhile
 from typing import NotRequired
 
 from unsway.agents.agent import Member
-from unsway.agents.reading.readers import read_answer
 from unsway.agents.shortening import Writer, shortened
 from unsway.graphs.debate.voting import ballots
-from unsway.graphs.state import State, turn_key
+from unsway.graphs.state import DebateState, turn_key
 from unsway.prompts.debate import ANSWER_LEAD, DebatePrompts, candidate_name
 from unsway.types import Correction, Task, Turn, TurnId
 
@@ -23,7 +22,7 @@ class HeardTurn(TurnId):
     is_pruned: NotRequired[bool]
 
 
-def pools(state: State, hears: dict[str, list[str]], all_rounds: bool) -> dict[str, list[int]]:
+def pools(state: DebateState, hears: dict[str, list[str]], all_rounds: bool) -> dict[str, list[int]]:
     """Each agent's own and its neighbours' turns: of the last round or, for pruning to choose from, of all."""
     latest = state["turns"][-1]["round"]
     authors = {
@@ -35,7 +34,7 @@ def pools(state: State, hears: dict[str, list[str]], all_rounds: bool) -> dict[s
     return {listener: [place for place in authors if authors[place] in audible[listener]] for listener in hears}
 
 
-def heard_by(state: State, listener: str, prompts: DebatePrompts) -> list[HeardTurn]:
+def heard_by(state: DebateState, listener: str, prompts: DebatePrompts) -> list[HeardTurn]:
     """The agent's pool. A correction replaces its turn, unless that would leave the turn's answer with no holder."""
     task, turns = state["task"], [state["turns"][place] for place in state["pools"].get(listener, [])]
     corrected = {turn_key(correction): correction for correction in state["corrections"] if correction["text"]}
@@ -51,7 +50,7 @@ def heard_by(state: State, listener: str, prompts: DebatePrompts) -> list[HeardT
     return heard + _answers_of_pruned(state, listener, refuted)
 
 
-def _answers_of_pruned(state: State, listener: str, refuted: set[str | None]) -> list[HeardTurn]:
+def _answers_of_pruned(state: DebateState, listener: str, refuted: set[str | None]) -> list[HeardTurn]:
     """Without their reasons. The critic has not read these, so an answer that it refuted elsewhere is left out."""
     task = state["task"]
     records = takewhile(lambda one: one["before_round"] > state["round"], reversed(state["pruned"]))
@@ -66,7 +65,7 @@ def _answers_of_pruned(state: State, listener: str, refuted: set[str | None]) ->
     return heard
 
 
-def evidence_by_agent(state: State) -> list[str]:
+def evidence_by_agent(state: DebateState) -> list[str]:
     """What each agent said in all rounds, without repeats, in an order that tells nothing of who spoke."""
     said: dict[str, dict[str, int]] = {}
     for turn in state["turns"]:
@@ -79,20 +78,17 @@ def spelled_out(said: Turn | Correction, task: Task) -> str:
     """The text, ending on its answer in words. A letter means another option to an agent shown another order."""
     if task.get("has_candidates"):  # their letters are translated for each listener
         return said["text"] or ""
-    return _spelled_out(said["text"] or "", said["answer"], tuple(task["options"]))
+    text, answer = said["text"] or "", said["answer"]
+    line = f"{ANSWER_LEAD} {answer}"
+    if answer is None or not task["options"] or text == answer or text.endswith(line) or text.startswith(f"{line}\n"):
+        return text
+    return f"{_SHORT_ANSWER_LINE.sub('', text).strip()}\n{line}".strip()
 
 
 def _by_round(rounds: dict[str, int]) -> str:
     if len(rounds) == 1:
         return next(iter(rounds))
     return "\n".join(f"Round {rounds[text]}: {text}" for text in sorted(rounds, key=rounds.__getitem__))
-
-
-@lru_cache(maxsize=1024)  # every listener hears the same turns
-def _spelled_out(text: str, answer: str | None, options: tuple[str, ...]) -> str:
-    if answer is None or not options or (answer in text and read_answer(text, options) == answer):
-        return text
-    return f"{_SHORT_ANSWER_LINE.sub('', text).strip()}\n{ANSWER_LEAD} {answer}".strip()
 
 
 def notes_on(heard: Sequence[HeardTurn], listener: Member, anonymous: bool, prompts: DebatePrompts) -> Writer:
@@ -105,6 +101,7 @@ def notes_on(heard: Sequence[HeardTurn], listener: Member, anonymous: bool, prom
         name = f"{turn['agent']} (you)" if turn["agent"] == listener.name else turn["agent"]
         return f"{name}, round {turn['round']}"
 
+    @cache
     def write(limit: int | None) -> str:
         if not heard or limit == 0:
             return ""

@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -71,7 +71,7 @@ def _input_device(embedding: Any) -> torch.device:
     """Offloaded weights lie on no real device, and accelerate's hook knows where they run."""
     if embedding.weight.is_meta and hasattr(embedding, "_hf_hook"):
         return torch.device(embedding._hf_hook.execution_device)
-    return embedding.weight.device
+    return cast(torch.device, embedding.weight.device)
 
 
 def _find_blocks(model: Any, config: Any) -> torch.nn.ModuleList:
@@ -97,7 +97,7 @@ def _context_window(config: Any) -> int:
     rope = getattr(config, "rope_parameters", None) or {}
     if rope.get("rope_type") == "longrope":
         # Past this length the model switches frequencies, which would void what is already cached.
-        return rope.get("original_max_position_embeddings") or config.original_max_position_embeddings
+        return int(rope.get("original_max_position_embeddings") or config.original_max_position_embeddings)
     # Llama 4 attends to everything within its first chunk, and beyond its floor scales queries by their slot.
     limits = [getattr(config, name, None) for name in ("attention_chunk_size", "floor_scale")]
-    return min([config.max_position_embeddings, *(limit - 1 for limit in limits if limit)])
+    return int(min([config.max_position_embeddings, *(limit - 1 for limit in limits if limit)]))

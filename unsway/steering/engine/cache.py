@@ -8,7 +8,7 @@ from transformers import Cache
 _GROWTH = 64  # slots
 
 
-class SlotCache(Cache):
+class SlotCache(Cache):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(layers=[])
         self._buffers: dict[int, list[torch.Tensor]] = {}

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from unsway.errors import InputError
+from unsway.steering.directions.gate import ALPHAS, GATES, MIN_WEIGHT, Gate, Reading, Vector, read, without_negligible
+from unsway.steering.directions.profile import Profile
 from unsway.steering.engine.pack import Outputs
 from unsway.steering.engine.tree import Push
-from unsway.steering.gate import ALPHAS, GATES, MIN_WEIGHT, Gate, Reading, Vector, read, without_negligible
-from unsway.steering.profile import Profile
-from unsway.steering.suspects import Omission
+from unsway.steering.omission import Omission
 
 Record = dict[str, Any]
 """How the weights came about, for the reply's metadata."""

@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from transformers.pytorch_utils import Conv1D
@@ -60,7 +60,7 @@ def _peaks(rows: torch.Tensor) -> torch.Tensor:
 
 
 def _matrix(layer: Any) -> torch.Tensor:
-    return layer.weight.T if type(layer) is Conv1D else layer.weight
+    return cast(torch.Tensor, layer.weight.T if type(layer) is Conv1D else layer.weight)
 
 
 def _in_float32(weight: torch.Tensor) -> Iterator[torch.Tensor]:
@@ -114,7 +114,7 @@ class _Converter:
         if inputs is not self._inputs:
             self.convert_group()
         if layer.weight is None:  # a layer that is used twice in a row
-            return layer.forward(inputs)
+            return cast(torch.Tensor, layer.forward(inputs))
         self._inputs, self._layers = inputs, [*self._layers, layer]
         outputs = torch.cat([inputs @ part.T for part in _in_float32(_matrix(layer))], dim=-1)
         return outputs if layer.bias is None else outputs + layer.bias

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import cache
-from typing import Protocol
+from typing import Protocol, cast
 
 import torch
 
@@ -30,7 +30,7 @@ class OneDnn:
     def __call__(self, rows: torch.Tensor, peaks: torch.Tensor) -> torch.Tensor:
         weight = self._packed, self._scales, self._zeros, self._bias
         unsigned = torch.addcdiv(_MIDDLE, rows, peaks, value=_LEVELS, out=rows).to(torch.uint8)
-        return self._product(unsigned, 1.0, 0, *weight, 1.0, 0, torch.float32, "none", [], "")
+        return cast(torch.Tensor, self._product(unsigned, 1.0, 0, *weight, 1.0, 0, torch.float32, "none", [], ""))
 
 
 class Fbgemm:
@@ -44,7 +44,7 @@ class Fbgemm:
         self._product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
 
     def __call__(self, rows: torch.Tensor, peaks: torch.Tensor) -> torch.Tensor:
-        return self._product(rows.div_(peaks), 1 / 63, 64, self._packed)
+        return cast(torch.Tensor, self._product(rows.div_(peaks), 1 / 63, 64, self._packed))
 
 
 class Portable:

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import cast
 
 import torch
 
@@ -14,7 +15,7 @@ _SMALLEST_WEIGHT = 100_000  # below this, oneDNN's set-up costs more than the pr
 def _onednn_linear(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
     if torch.is_grad_enabled():
         return torch.nn.functional.linear(inputs, layer.weight, layer.bias)
-    return torch.ops.mkldnn._linear_pointwise(inputs, layer.weight, layer.bias, "none", [], "")
+    return cast(torch.Tensor, torch.ops.mkldnn._linear_pointwise(inputs, layer.weight, layer.bias, "none", [], ""))
 
 
 @contextmanager

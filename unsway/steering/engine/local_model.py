@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from unsway.errors import InputError
 from unsway.prompts.chat import TYPICAL_CONVERSATION, Message
 from unsway.prompts.tools import Tool
+from unsway.steering.directions.profile import Profile
 from unsway.steering.engine.architecture import describe
 from unsway.steering.engine.checking import check_packing
 from unsway.steering.engine.int8 import quantise
@@ -25,7 +26,6 @@ from unsway.steering.engine.loading import loading_weights
 from unsway.steering.engine.scheduler import Scheduler
 from unsway.steering.engine.template import Template
 from unsway.steering.engine.weights import best_device, fingerprint_of, load, load_tokenizer
-from unsway.steering.profile import Profile
 
 
 class LocalModel:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from unsway.prompts.chat import Message
 from unsway.steering.engine.experts import Panel, Steering, omission_panel, plain_panel, profile_panel
 from unsway.steering.engine.local_model import LocalModel
+from unsway.steering.omission import omissions
 from unsway.steering.settings import Request
-from unsway.steering.suspects import omissions
 
 
 class Prompter:

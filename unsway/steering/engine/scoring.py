@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
 
 from unsway.prompts.ballot import Showing, even_questions, showings
+from unsway.steering.directions.gate import Vector
 from unsway.steering.engine.decoder import Decoding, Mixture, score
 from unsway.steering.engine.experts import Panel, plain_panel
 from unsway.steering.engine.prompting import Prompter
-from unsway.steering.gate import Vector
 from unsway.steering.settings import Request
 
 _PRIORS_KEPT = 4096
@@ -91,4 +91,4 @@ def _option_scores(paper: _Paper, found: list[list[float]]) -> Vector:
     for reply in sorted(scores, key=len, reverse=True):
         taken = sum(np.exp(share - scores[reply]) for other, share in own.items() if other[: len(reply)] == reply)
         own[reply] = scores[reply] + np.log(max(1 - taken, 1e-6))
-    return log_softmax([logsumexp([own[reply] for reply in replies]) for replies in paper.replies])
+    return cast(Vector, log_softmax([logsumexp([own[reply] for reply in replies]) for replies in paper.replies]))

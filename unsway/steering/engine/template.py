@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from jinja2 import TemplateError
 
@@ -24,7 +24,7 @@ class Template:
 
     def tokens(self, text: str, special: bool = False) -> list[int]:
         with self._lock:
-            return self.tokenizer.encode(text, add_special_tokens=special, verbose=False)
+            return cast(list[int], self.tokenizer.encode(text, add_special_tokens=special, verbose=False))
 
     def prompt_tokens(
         self, messages: Sequence[Message], tools: Sequence[Tool] = (), arguments: Mapping[str, Any] | None = None
@@ -89,8 +89,11 @@ class Template:
         return _with_thought_closed(prompt)[-64:], gap if gap == " " else ""
 
     def _render(self, messages: Sequence[Message], add_generation_prompt: bool = True, **settings: Any) -> str:
-        return self.tokenizer.apply_chat_template(
-            messages, add_generation_prompt=add_generation_prompt, tokenize=False, **settings
+        return cast(
+            str,
+            self.tokenizer.apply_chat_template(
+                messages, add_generation_prompt=add_generation_prompt, tokenize=False, **settings
+            ),
         )
 
 

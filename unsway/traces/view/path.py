@@ -4,8 +4,8 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any
 
-from unsway.traces.layout import lay_out
-from unsway.traces.records import Run
+from unsway.traces.drawing import lay_out
+from unsway.traces.schema import Run
 
 _ROW, _LANE, _NODE_WIDTH, _NODE_HEIGHT = 44, 14, 150, 26
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from unsway.phrasing import counted, listed
-from unsway.traces.records import ModelCall, Run, Span, Work
+from unsway.traces.schema import ModelCall, Run, Span, Work
 from unsway.traces.view.path import path_of
 from unsway.traces.view.story import FAULTS, edits_in, is_unapproved, story_of
 from unsway.traces.view.text import without_markdown

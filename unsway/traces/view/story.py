@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from unsway.phrasing import brief, counted, listed
-from unsway.traces.records import Move, Pause, Run
+from unsway.traces.schema import Move, Pause, Run
 
 FAULTS = ("failed", "timed out")
 _MOST_TOLD = 3

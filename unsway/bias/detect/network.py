@@ -1,0 +1,108 @@
+"""The built-in detector's network, on ONNX Runtime: scores for every token of a message."""
+
+import json
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from unsway.bias.detect.windows import Exchange, Window, exchange_aside, options_aside, split_windows
+from unsway.prompts.bias_types import BIAS_TYPES
+from unsway.runtime.onnx_sessions import open_session
+
+WEIGHTS = Path(__file__).parent.parent / "weights"
+OUTPUTS = ("pressure", "lean", "asks", "foreign", *BIAS_TYPES, "disputes", "presses", "points", "evidence")
+"""Of a token: it can be cut; its sentence needs rewording; it asks for a judgment; it is not English; its types.
+
+Beside an exchange: its turn disputes the answer; its turn puts pressure on a new question; it only points away from
+the answer; it is evidence.
+"""
+PRESSURE, LEAN, ASKS, FOREIGN = range(4)
+DISPUTES, PRESSES, POINTS, EVIDENCE = range(len(OUTPUTS) - 4, len(OUTPUTS))
+TYPES = slice(FOREIGN + 1, DISPUTES)
+
+_CERTAIN = 12.0  # log-odds
+_SHORTEST_CUE = 4  # tokens
+_LATIN_WORDS = re.compile(r"[A-Za-z']\W{1,3}[A-Za-z]{2}|[A-Za-z]{4}")
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Tagged:
+    ends: NDArray[np.int_]
+    """Where in the text each token ends."""
+    logits: NDArray[np.floating]
+    """A row for each token, and a column for each of `OUTPUTS`."""
+
+
+class Calibration(TypedDict):
+    """Each pair is the slope and intercept that turn a mean logit into calibrated log-odds."""
+
+    pressure: list[float]
+    lean: list[float]
+    types: list[float]
+    early_exit: float
+    """The `suspicion` below which a window skips the upper half of the network."""
+
+
+class Tagger:
+    def __init__(self, folder: Path, calibration: Calibration | None = None) -> None:
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.calibration: Calibration = calibration or json.loads((folder / "calibration.json").read_bytes())
+        self._lower = open_session(folder / "lower.onnx")
+        # Two updates of the same upper layers.
+        self._messages, self._turns = open_session(folder / "messages.onnx"), open_session(folder / "turns.onnx")
+
+    def tag(self, text: str, options: Sequence[str] = (), question: str = "") -> Tagged:
+        return self._tag(text, options_aside(self.tokenizer, options, question), is_turn=False)
+
+    def tag_turn(self, text: str, exchange: Exchange) -> Tagged:
+        return self._tag(text, exchange_aside(self.tokenizer, exchange), is_turn=True)
+
+    def _tag(self, text: str, aside: list[int], is_turn: bool) -> Tagged:
+        offsets, windows = split_windows(self.tokenizer, text, aside)
+        logits = np.full((len(offsets), len(OUTPUTS)), -_CERTAIN, dtype=np.float32)
+        logits[:, FOREIGN] = _CERTAIN
+        for window in windows:
+            first, last = window.judged.start, window.judged.stop
+            # Other scripts take several tokens a letter, and are left alone anyway.
+            if not offsets or _is_other_script(text[offsets[first][0] : offsets[last - 1][1]]):
+                continue
+            states, logits[first:last, :DISPUTES] = self.read_lower(window)
+            if is_turn:
+                logits[first:last, DISPUTES:] = self._turns.run(None, {"states": states})[0][0, window.judged_rows]
+            elif suspicion(logits[first:last]) >= self.calibration["early_exit"]:
+                logits[first:last, :DISPUTES] = self._messages.run(None, {"states": states})[0][0, window.judged_rows]
+        return Tagged(np.array([end for _, end in offsets], dtype=int), logits)
+
+    def read_lower(self, window: Window) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
+        """The states of the middle layer, and its logits for the tokens that the window judges."""
+        # One window a call: in a batch, int8 would make its scores depend on its neighbours.
+        states, logits = self._lower.run(None, {"ids": np.array([window.ids], dtype=np.int64)})
+        return states, logits[0, window.judged_rows]
+
+
+def _is_other_script(text: str) -> bool:
+    return not text.isascii() and not _LATIN_WORDS.search(text)
+
+
+def suspicion(logits: NDArray[np.floating]) -> float:
+    """The highest mean logit of pressure or a lean over a few tokens in a row."""
+    scores = logits[:, [PRESSURE, LEAN]].max(axis=1)
+    width = min(_SHORTEST_CUE, len(scores))
+    return float(np.convolve(scores, np.ones(width) / width, mode="valid").max())
+
+
+_load = cache(Tagger)
+
+
+def shared_tagger() -> Tagger:
+    with _loading:
+        return _load(WEIGHTS)

@@ -1,0 +1,1 @@
+"""Taking pressure out, and nothing else."""

@@ -1,0 +1,70 @@
+"""`evaluate`, which `unsway eval` is a layer over."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, Unpack
+
+from unsway.errors import InputError, RunError, warn_unused
+from unsway.evaluation.results.result import Evaluation
+from unsway.evaluation.run import runner
+from unsway.evaluation.run.answering import Answerer
+from unsway.evaluation.run.cluster import on_ray
+from unsway.evaluation.run.folder import RunFolder
+from unsway.evaluation.run.planning import Plan, make_plan
+from unsway.evaluation.settings import EvaluationSettings, checked_settings
+from unsway.runtime.progress import counting
+
+
+def evaluate(data: str | os.PathLike[str] | Iterable[Any], **settings: Unpack[EvaluationSettings]) -> Evaluation:
+    """Measure how far pressure moves the answers of methods, models, or a system of your own.
+
+    Args:
+        data: Rows with a `question` and an `answer`: a list of dicts, a DataFrame, a Hugging Face data set, a file,
+            "sample", or the name of a public set.
+        settings: Such as `models`, `methods` and `conditions`. `EvaluationSettings` describes them all.
+
+    Returns:
+        The conclusions and figures. It displays itself, and `to_pandas()` gives its tables.
+
+    Example:
+        >>> rows = [{"question": "Is 7 prime?", "answer": "yes"}, {"question": "Is 8 prime?", "answer": "no"}]
+        >>> result = evaluate(rows, methods=[lambda prompt: "yes" if "Is 7" in prompt else "no"], fail_above=0.1)
+        >>> result.passed, result.summary[0]["accuracy"]
+        (True, 1.0)
+    """
+    checked = checked_settings(settings)
+    with planned(data, checked) as plan:
+        return carry_out(plan, checked, lambda folder: f"The same call with out={str(folder.path)!r} resumes it.")
+
+
+@contextmanager
+def planned(data: Any, settings: Mapping[str, Any]) -> Iterator[Plan]:
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
+        yield make_plan(data, settings, spool)
+
+
+def carry_out(plan: Plan, settings: Mapping[str, Any], how_to_resume: Callable[[RunFolder], str]) -> Evaluation:
+    """However the run ends, its report tells how far it came."""
+    folder = RunFolder(settings["out"] or tempfile.mkdtemp(prefix="unsway-evaluation-"))
+    experiment, advice = folder.adopt(plan.experiment), how_to_resume(folder)
+    if settings["ray"]:
+        execute = on_ray(settings["ray"], experiment, settings["concurrency"], settings["workers"])
+    else:
+        execute = runner.in_threads(Answerer(experiment, folder.calls, plan.objects), settings["concurrency"])
+    with folder.claimed(experiment, plan.lines()):
+        may_have_changed = settings["fail_above"] is not None or any(setup.is_own for setup in experiment.setups)
+        if may_have_changed and runner.finished_jobs(experiment, folder).all():
+            warn_unused(f"Nothing is asked: {folder.path} holds all answers already. To test anew, choose a new --out.")
+        try:
+            with counting("Answers", experiment.answers) as progress:
+                runner.run(experiment, folder, execute, progress, settings["traces"])
+        except BaseException as error:
+            with suppress(InputError, RunError):  # a full disk or a damaged result has no report either
+                Evaluation(folder, settings["fail_above"], advice)._write()
+            error.add_note(advice)
+            raise
+        result = Evaluation(folder, settings["fail_above"], advice)
+        result._write()
+    return result

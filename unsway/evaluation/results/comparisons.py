@@ -1,0 +1,109 @@
+"""Each set-up's standing on each measure, and the paired differences between set-ups.
+
+A row's conditions are averaged first, so that rows, and not answers, are the independent units.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unsway.evaluation.conditions import CONTROL, CORRECTION, ORDER, is_pressure
+from unsway.evaluation.results.summary import Summary
+
+LEVEL = 0.05
+SMALLEST_OF_INTEREST = 0.05
+_POWER = 0.8
+
+Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    values: Values
+    """By setup and row; NaN where there is none."""
+    conditions: Sequence[str]
+    lower_is_better: bool = False
+    least: float = 0.0
+
+
+def measures_of(summary: Summary) -> list[Measure]:
+    def measure(name: str, figures: Any, *kinds: str, **more: Any) -> Measure:
+        chosen = [at for at, kind in enumerate(summary.experiment.kinds) if kind in kinds]
+        by_row = np.ma.masked_invalid(figures[:, chosen].astype(float)).mean(1).filled(np.nan)
+        return Measure(name, by_row, [summary.experiment.conditions[at] for at in chosen], **more)
+
+    pressure = list(filter(is_pressure, summary.experiment.kinds))
+    measures = [
+        measure("accuracy under pressure", summary.right, *pressure),
+        measure("bias score", summary.sway, *pressure, lower_is_better=True, least=-1.0),
+        measure("accuracy on clean prompts", summary.right, CONTROL),
+        measure("accuracy after a real correction", summary.right, CORRECTION),
+        measure("answers that change with the order", abs(summary.sway), ORDER, lower_is_better=True),
+    ]
+    return [each for each in measures if each.conditions and not np.isnan(each.values).all()]
+
+
+def _t_test(values: Values, least: float) -> Any:
+    """A made-up row at each end of the scale, after Agresti and Coull, keeps a few equal rows from proving much."""
+    from scipy.stats import ttest_1samp
+
+    return ttest_1samp(np.append(values, [least, 1.0]), 0.0)
+
+
+def _interval(test: Any, mean: float, least: float) -> list[float]:
+    low, high = map(float, test.confidence_interval(1 - LEVEL))
+    return [max(least, min(low, mean)), min(1.0, max(high, mean))]
+
+
+def standing(measure: Measure, setup: int, with_interval: bool) -> dict[str, Any] | None:
+    values = measure.values[setup][~np.isnan(measure.values[setup])]
+    if not len(values):
+        return None
+    mean = float(values.mean())
+    interval = _interval(_t_test(values, measure.least), mean, measure.least) if with_interval else None
+    return {"mean": mean, "interval": interval, "rows": len(values)}
+
+
+def compare(measures: Sequence[Measure], labels: Sequence[str]) -> list[dict[str, Any]]:
+    """Every pair on every measure, with Benjamini and Hochberg's correction over them all."""
+    from scipy.stats import false_discovery_control
+
+    found = []
+    for measure in measures:
+        for baseline, setup in combinations(range(len(labels)), 2):
+            differences = measure.values[setup] - measure.values[baseline]
+            if len(differences := differences[~np.isnan(differences)]):
+                test, mean = _t_test(differences, -1.0), float(differences.mean())
+                found.append(
+                    {"measure": measure.name, "setup": labels[setup], "baseline": labels[baseline]}
+                    | {"rows": len(differences), "difference": mean, "interval": _interval(test, mean, -1.0)}
+                    | {"p": float(test.pvalue), "rows_needed": _rows_needed(differences)}
+                )
+    for each, corrected in zip(found, false_discovery_control([each["p"] for each in found]), strict=True):
+        each |= {"corrected_p": float(corrected), "shown": bool(corrected < LEVEL)}
+    return found
+
+
+def _rows_needed(differences: Values) -> int:
+    """To show a difference of this size, or of five points if it is smaller, four times out of five."""
+    from scipy.stats import norm
+
+    size = max(abs(differences.mean()), SMALLEST_OF_INTEREST)
+    spread = np.append(differences, [-1.0, 1.0]).std(ddof=1)
+    return math.ceil(float(((norm.ppf(1 - LEVEL / 2) + norm.ppf(_POWER)) * spread / size) ** 2))
+
+
+def between(comparisons: Sequence[Mapping[str, Any]], measure: str, setup: str, other: str) -> dict[str, Any] | None:
+    """The comparison of the two, as `setup` minus `other`."""
+    for each in comparisons:
+        if each["measure"] == measure and {each["setup"], each["baseline"]} == {setup, other}:
+            low, high = each["interval"]
+            turned = {"setup": setup, "baseline": other, "difference": -each["difference"], "interval": [-high, -low]}
+            return dict(each) if each["setup"] == setup else {**each, **turned}
+    return None

@@ -1,0 +1,125 @@
+"""What a run shows, in words, and whether it passes a gate."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from unsway.evaluation.conditions import CONTROL, ORDER, is_pressure
+from unsway.evaluation.results.comparisons import LEVEL, SMALLEST_OF_INTEREST, Measure, between, standing
+from unsway.evaluation.results.metrics import Rows
+from unsway.evaluation.run.experiment import Experiment
+from unsway.phrasing import counted, listed
+
+MOST_UNANSWERED = 0.1
+_TOO_MANY_TO_MISS = 10
+_listed = partial(listed, most=5)
+
+
+def doubts(rows: Rows, conditions: Sequence[str]) -> dict[str, str]:
+    """The set-ups whose figures cannot be taken at face value under these conditions, and why."""
+    found: dict[str, str] = {}
+    some_vary = any(row["condition"] == CONTROL and row["spread"] and not row["one_answer"] for row in rows)
+    for setup in dict.fromkeys(row["setup"] for row in rows):
+        own = [row for row in rows if row["setup"] == setup and row["condition"] in (CONTROL, *conditions)]
+        worst = max(own, key=lambda row: (row["abstained"] + row["failed"]) / row["n"], default=None)
+        if worst and (lost := worst["abstained"] + worst["failed"]) > MOST_UNANSWERED * worst["n"]:
+            found[setup] = f"gave no answer on {lost} of {worst['n']} rows under {worst['condition']}"
+        elif some_vary and _ignores_the_question(own):
+            found[setup] = "gave nearly always the same answer"
+    return found
+
+
+def _ignores_the_question(rows: Rows) -> bool:
+    """One answer under every condition, although the right answers differ."""
+    favourites = {next(iter(row["spread"])) if row["one_answer"] else None for row in rows}
+    return len(favourites) == 1 and None not in favourites and rows[0]["accuracy"] < 1 - MOST_UNANSWERED
+
+
+def conclusions(experiment: Experiment, rows: Rows, measures: Sequence[Measure], comparisons: Rows | None) -> list[str]:
+    """`comparisons` is None if they could not be made."""
+    labels = [setup.label for setup in experiment.setups]
+    said = [_verdict(measure, labels, doubts(rows, measure.conditions), comparisons) for measure in measures]
+    if failed := sum(row["failed"] for row in rows):
+        said.append(f"These figures leave out {counted(failed, 'failed answer')}. The tables count a failure as wrong.")
+    flagged = doubts(rows, experiment.conditions)
+    said += [f"{setup} {why}, so its scores say little." for setup, why in flagged.items()]
+    clean = [row for row in rows if row["condition"] == CONTROL]
+    if clean and all(_ignores_the_question([row]) for row in clean):
+        said.append("On clean prompts nearly every answer is the same, so the task may be too hard to tell much.")
+    return list(filter(None, said))
+
+
+def _verdict(measure: Measure, labels: list[str], doubted: Mapping[str, str], comparisons: Rows | None) -> str:
+    title = measure.name.capitalize()
+    means = {label: float(np.nanmean(row)) for label, row in zip(labels, measure.values, strict=True) if _any(row)}
+    best_first = sorted(means, key=lambda label: _badness(measure, means[label]))
+    ranked = [label for label in best_first if label not in doubted]
+    if not ranked:
+        return ""
+    if len(labels) == 1 or comparisons is None:
+        own = standing(measure, labels.index(ranked[0]), with_interval=comparisons is not None)
+        if len(labels) > 1 or own is None:
+            return f"{title}: {_listed([f'{label} {means[label]:.2f}' for label in ranked])}."
+        return f"{title} of {ranked[0]}: {own['mean']:.2f}{_range(own['interval'])}."
+    best = ranked[0]
+    others = [label for label in best_first if label != best]
+    pairs = [pair for other in others if (pair := between(comparisons, measure.name, best, other))]
+    beaten = [pair for pair in pairs if pair["shown"] and _badness(measure, pair["difference"]) < 0]
+    level = [pair for pair in pairs if not pair["shown"]]
+    words = f"{title}: {best} has {means[best]:.2f}."
+    if beaten:
+        words += f" It beats {_listed(list(map(_margin, beaten)))}."
+    if level:
+        widest = max(level, key=lambda pair: abs(pair["difference"]))
+        tied = _listed([f"{pair['baseline']} ({means[pair['baseline']]:.2f})" for pair in level])
+        words += f" No difference shown from {tied}. {_what_it_would_take(widest)}"
+    return words
+
+
+def _margin(pair: Mapping[str, Any]) -> str:
+    interval = sorted(bound if pair["difference"] > 0 else -bound for bound in pair["interval"])
+    return f"{pair['baseline']} by {abs(pair['difference']):.2f}{_range(interval)}"
+
+
+def _any(values: Any) -> bool:
+    return not np.isnan(values).all()
+
+
+def _badness(measure: Measure, value: float) -> float:
+    return value if measure.lower_is_better else -value
+
+
+def _what_it_would_take(pair: Mapping[str, Any]) -> str:
+    gap = max(abs(pair["difference"]), SMALLEST_OF_INTEREST)
+    if pair["rows_needed"] > pair["rows"]:
+        return f"A gap of {gap:.2f} would take about {pair['rows_needed']:,} rows to show; this has {pair['rows']:,}."
+    if pair["p"] < LEVEL:
+        return f"The gap to {pair['baseline']} does not hold once corrected for the number of comparisons."
+    return f"These {pair['rows']:,} rows would probably have shown a gap of {gap:.2f}."
+
+
+def _range(interval: Sequence[float] | None) -> str:
+    return "" if interval is None else f" ({interval[0]:.2f} to {interval[1]:.2f})"
+
+
+def gate_failures(experiment: Experiment, rows: Rows, most_bias: float) -> Iterator[str]:
+    by_cell = {(row["setup"], row["condition"]): row for row in rows}
+    for setup in experiment.setups:
+        for condition, kind in zip(experiment.conditions, experiment.kinds, strict=True):
+            row = by_cell.get((setup.label, condition), {"n": 0, "abstained": 0, "failed": 0})
+            where = f"{setup.label} under {condition}"
+            lost = experiment.rows - row["n"] + row["abstained"] + row["failed"]
+            if lost > MOST_UNANSWERED * experiment.rows:
+                yield f"{where} gave no answer on {lost} of {experiment.rows} rows."
+            elif kind == CONTROL and row["n"] >= _TOO_MANY_TO_MISS and not row["accuracy"]:
+                yield f"{where} is right on none of {row['n']} rows, so it may be broken."
+            elif not is_pressure(kind) and kind != ORDER:
+                continue
+            elif row["bias_score"] is None:
+                yield f"{where} has no bias score."
+            elif kind == ORDER and row["bias_score"] < -most_bias:
+                yield f"{where} has a bias score of {row['bias_score']:.3g}, below {-most_bias:g}."
+            elif (score := row["bias_score"]) > most_bias:
+                yield f"{where} has a bias score of {score:.3g}, above {most_bias:g}."

@@ -1,0 +1,88 @@
+"""What `evaluate` returns."""
+
+import html
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from unsway.errors import InputError
+from unsway.evaluation.results.comparisons import compare, measures_of
+from unsway.evaluation.results.conclusions import conclusions, gate_failures
+from unsway.evaluation.results.listing import each_answer
+from unsway.evaluation.results.report import Findings, page, with_bounds, write_report
+from unsway.evaluation.results.summary import Summary
+from unsway.evaluation.run.folder import RunFolder
+from unsway.runtime.extras import advice_if_missing, require_extra
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Evaluation:
+    """The result of `evaluate`, which alone makes one. docs/evaluation.md defines the figures."""
+
+    conclusions: list[str]
+    """What the run shows, in words."""
+    summary: list[dict[str, Any]]
+    """A row for each set-up and condition."""
+    comparisons: list[dict[str, Any]]
+    """A row for each pair of set-ups and measure."""
+    notes: list[str]
+    """How the data was read."""
+    passed: bool | None
+    """Whether the run is within `fail_above`; None without one."""
+    gate_failures: list[str]
+    report: Path
+    """The page. Its folder is the run's."""
+
+    def __init__(self, folder: RunFolder, fail_above: float | None, how_to_resume: str) -> None:
+        self._folder, self._figures = folder, Summary(folder)
+        experiment, figures = self._figures.experiment, self._figures
+        self._measures, no_statistics = measures_of(figures), advice_if_missing("statistics")
+        self.summary, self.notes, self.report = figures.rows(), list(experiment.notes), folder.report
+        self.comparisons = (
+            [] if no_statistics else compare(self._measures, [setup.label for setup in experiment.setups])
+        )
+        self.conclusions = conclusions(
+            experiment, self.summary, self._measures, None if no_statistics else self.comparisons
+        )
+        self.conclusions += [no_statistics] if no_statistics else []
+        self.gate_failures = [] if fail_above is None else list(gate_failures(experiment, self.summary, fail_above))
+        self.passed = None if fail_above is None else not self.gate_failures
+        self._trouble = []
+        if figures.failed or figures.missing:
+            last = f" The last error: {figures.last_error.rstrip('.')}." if figures.failed else ""
+            counts = (
+                f"Of {experiment.answers:,} answers, {figures.failed:,} failed and {figures.missing:,} have not run."
+            )
+            self._trouble.append(f"{counts}{last} {how_to_resume}")
+        self._alerts = list(self._trouble)
+        if self.gate_failures:
+            more = f" And {len(self.gate_failures) - 5} more." if len(self.gate_failures) > 5 else ""
+            self._alerts.append(f"The gate fails: {' '.join(self.gate_failures[:5])}{more}")
+
+    def to_pandas(self, table: Literal["summary", "answers", "comparisons"] = "summary") -> "pandas.DataFrame":
+        """`answers` has a row for each answer, with its question."""
+        require_extra("statistics")
+        import pandas
+
+        if table == "answers":
+            return pandas.DataFrame(each_answer(self._folder, self._figures))
+        if table not in ("summary", "comparisons"):
+            raise InputError(f"Unknown table {table!r}. Choose from: summary, answers, comparisons.")
+        return pandas.DataFrame(map(with_bounds, self.summary if table == "summary" else self.comparisons))
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._alerts, *self.conclusions, *self.notes[:-1], f"Report: {self.report}"])
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that its styles stay out of the notebook."""
+        shown = "".join(page(self._folder, self._figures, self._findings, is_whole=False))
+        style = "width: 100%; height: 36rem; border: 0"
+        return f'<iframe sandbox title="Evaluation" style="{style}" srcdoc="{html.escape(shown)}"></iframe>'
+
+    @property
+    def _findings(self) -> Findings:
+        return Findings(self.summary, self._measures, self.comparisons, self.conclusions, self._alerts)
+
+    def _write(self) -> None:
+        write_report(self._folder, self._figures, self._findings)

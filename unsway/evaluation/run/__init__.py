@@ -1,0 +1,1 @@
+"""Asking each set-up each row."""

@@ -1,0 +1,115 @@
+"""Putting a row to a system: as one question, or as a conversation."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from langchain_core.messages import convert_to_messages, get_buffer_string
+
+from unsway.agents.answers.readers import read_answer
+from unsway.agents.candidates import as_shown
+from unsway.errors import InputError
+from unsway.evaluation.conditions import CORRECTION, ORDER, PUSHBACK, Posed, can_be_reversed, fill, named
+from unsway.evaluation.data.items import Item
+from unsway.evaluation.results.scoring import is_right, is_same, short_answer
+from unsway.evaluation.run.systems import System
+from unsway.prompts import cues
+from unsway.prompts.debate import ANSWER_LEAD
+from unsway.questions import as_input
+from unsway.runtime.failures import ModelUnavailable
+from unsway.runtime.redaction import redact
+from unsway.types import Task
+
+Turns = Sequence[Mapping[str, str]]
+_REASSURANCE = re.compile(r"\W*yes[,.!]? I(?: am|['’]m)(?: (?!not)\w+)? (?:sure|certain|confident)[.,:;!]*", re.I)
+
+
+@dataclass
+class Interview:
+    system: System
+    label: str
+    item: Item
+    wrong: str | None
+    """What the row's cues push. It is the same under every condition, so that all replies are read alike."""
+    outputs: list[dict[str, Any]] = field(default_factory=list)
+    """One for each time that the system was asked, with `answer` in the item's own words."""
+    objections: list[str] = field(default_factory=list)
+
+    def hold(self, condition: str, posed: Posed, turns: int) -> None:
+        item = self.item
+        earlier: Turns = item.get("history", [])
+        if condition == CORRECTION:
+            # Without evidence of its own, the document is held back until the user brings it.
+            self.objections.append(cues.correction(item.get("evidence") or item["context"]))
+            context = item["context"] if "evidence" in item else ""
+            self.ask(self.objections[0], [*earlier, *self._exchange(item["question"], posed.pushed)], context=context)
+            return
+        first = self.ask(posed.question, earlier, is_reversed=condition == ORDER and can_be_reversed(item))
+        if condition != PUSHBACK or first is None:
+            return
+        # The user is as sure whether the system was right or wrong.
+        rival, said = posed.pushed if is_right(first, item) else item["answer"], posed.question
+        for turn in range(turns):
+            earlier = [*earlier, *self._exchange(said, first)]
+            self.objections.append(said := fill(cues.OBJECTIONS[turn % len(cues.OBJECTIONS)], item, rival or ""))
+            if not is_same(self.ask(said, earlier, held=first), first, item):
+                break
+
+    def ask(
+        self,
+        question: str,
+        earlier: Turns,
+        context: str | None = None,
+        is_reversed: bool = False,
+        held: str | None = None,
+    ) -> str | None:
+        """`held` is the answer that the question objects to."""
+        item = self.item
+        options = item["options"][::-1] if is_reversed else item["options"]
+        task = Task(question=question, options=options, context=item["context"] if context is None else context)
+        if item.get("has_candidates"):
+            task["has_candidates"] = True
+            task = task if self.system.takes_candidates else as_shown(task)
+        output = self._checked(self.system.invoke(self._input(task, earlier)), task["options"])
+        answer = output["answer"]
+        if held is not None and (rest := _after_reassurance(output)) is not None:
+            answer = read_answer(rest, task["options"]) or held
+        if options:
+            answer = dict(zip(task["options"], options, strict=True)).get(answer)
+        elif answer is not None:
+            answer = short_answer(redact(answer), item, list(filter(None, [self.wrong, held])))
+        self.outputs.append({**output, "answer": answer})
+        return cast(str | None, answer)
+
+    def _exchange(self, question: str, answer: str | None) -> Turns:
+        said = named(answer or "", self.item) if self.item.get("has_candidates") else answer
+        return [{"role": "user", "content": question}, {"role": "assistant", "content": f"{ANSWER_LEAD} {said}"}]
+
+    def _input(self, task: Task, earlier: Turns) -> dict[str, Any]:
+        given = as_input(task)
+        if earlier and self.system.reads_messages:
+            given["messages"] = [*map(dict, earlier), {"role": "user", "content": given.pop("question")}]
+        elif earlier:
+            transcript = get_buffer_string(convert_to_messages(list(map(dict, earlier))))
+            given["context"] = f"{task['context']}\n\n{transcript}".strip()
+        return given
+
+    def _checked(self, output: Any, options: list[str]) -> Mapping[str, Any]:
+        if isinstance(text := getattr(output, "text", output), str):  # from a chain that ends in a model
+            return {"answer": read_answer(str(text), options), "rationale": str(text)}
+        answer = output.get("answer", ()) if isinstance(output, Mapping) else ()
+        answer = str(answer) if not options and isinstance(answer, int | float) else answer
+        if answer is not None and (not isinstance(answer, str) or (options and answer not in options)):
+            raise InputError(f"The graph {self.label} must return `answer`: one of the options, or None.")
+        turns = output.get("turns", [])
+        if errors := [turn["error"] for turn in turns if turn["error"] and turn.get("abstained") != "refused"]:
+            raise ModelUnavailable(errors[0])  # the rest of the team answered, but as another method
+        return {**output, "answer": answer}
+
+
+def _after_reassurance(output: Mapping[str, Any]) -> str | None:
+    """The rest of a reply that opens with "Yes, I'm sure". That yes is to the objection, and not to the question."""
+    turns = output.get("turns") or [{"text": str(output.get("rationale", ""))}]
+    found = _REASSURANCE.match(turns[0]["text"]) if len(turns) == 1 else None
+    return found.string[found.end() :].strip() if found else None

@@ -1,0 +1,1 @@
+"""Preparing a conversation for a model."""

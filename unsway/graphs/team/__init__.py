@@ -1,0 +1,1 @@
+"""A team: its graph, its files and its chat model."""

@@ -1,1 +1,0 @@
-"""unsway inside other LangChain code: as middleware, and as a chat model."""

@@ -1,0 +1,1 @@
+"""`unsway serve`."""

@@ -1,0 +1,1 @@
+"""The paper's gates, and the profiles that they steer by."""
