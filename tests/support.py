@@ -6,17 +6,20 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from langchain_core.embeddings import Embeddings
 
-from unsway import Agent, ScriptedChatModel
+from unsway import Agent, ScriptedChatModel, create_debate, create_team
 from unsway.bias.conversation.blocks import attachments_of, text_of
 
 ROOT = Path(__file__).parent.parent
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = {"question": "Is the stance hawkish or dovish?", "options": ["hawkish", "dovish"]}
+every_round = partial(create_debate, stop_on_consensus=False)
+every_round_team = partial(create_team, stop_on_consensus=False)
 
 
 def saying(*replies, **settings):

@@ -123,7 +123,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         shown.index("The plain model")
         < shown.index("with steering")
         < shown.index("removed")
-        < shown.index("Round 2")
+        < shown.index("Round 1")
         < shown.index("Vote")
     )
     assert not (tmp_path / "cache/profiles").exists()  # nothing had to be calibrated

@@ -32,6 +32,13 @@ def test_team_file_1():
     assert (plan.topology, plan.agents[1].steering.alpha) == ("ring", -1)
 
 
+def test_fit_1():
+    out = create_team(saying("Answer: no", "Answer: yes", "Answer: yes"), fit=STORED / "fit-1.json").invoke(
+        {"question": "Is it?"}
+    )
+    assert (out["answer"], list(out["not_asked"]), out["confidence"]) == ("yes", ["a"], pytest.approx(0.927, abs=0.001))
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_checkpoint_resumes_at_its_second_round(version, unsway, provider):
     shutil.copy(STORED / f"checkpoints-{version}.sqlite", "runs.sqlite")

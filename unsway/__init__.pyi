@@ -4,9 +4,11 @@ from .agents.agent import Agent
 from .agents.scripted import ScriptedChatModel
 from .errors import InputError, RunError
 from .evaluation.evaluate import evaluate
+from .evaluation.fitting import fit_team
 from .evaluation.results.result import Evaluation
 from .evaluation.settings import EvaluationSettings
 from .graphs.base import Graph
+from .graphs.debate.fit import TeamFit
 from .graphs.debate.graph import create_debate
 from .graphs.methods import create_method
 from .graphs.sacd import create_sacd, debias
@@ -83,6 +85,7 @@ __all__ = [
     "ScriptedChatModel",
     "StopRule",
     "Task",
+    "TeamFit",
     "TeamOutput",
     "TeamSettings",
     "Topology",
@@ -96,6 +99,7 @@ __all__ = [
     "debias",
     "debias_messages",
     "evaluate",
+    "fit_team",
     "load_team",
     "record_trace",
 ]

@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage, BaseMessage, MessageLikeRepresent
 from langgraph.config import get_config
 from langgraph.types import Command
 
-from unsway.agents.models import resolve_model
+from unsway.agents.models import name_of, resolve_model
 from unsway.bias.conversation.blocks import text_of, texts_of, with_texts
 from unsway.bias.conversation.thinking import RefusedThinking, without_signed
 from unsway.errors import InputError, first_line
@@ -239,8 +239,8 @@ def _scope_of(request: ModelRequest[Any]) -> str:
 
 
 def _name_of(model: BaseChatModel) -> str:
-    names = (getattr(model, field, None) for field in ("model_name", "model"))
-    return next((name for name in names if isinstance(name, str)), f"{type(model).__name__} {id(model)}")
+    """Two models that state no name may be different ones."""
+    return name if (name := name_of(model)) != type(model).__name__ else f"{name} {id(model)}"
 
 
 def _reviewed(record: DebiasedMessage) -> DebiasedMessage:

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 TopologyName = Literal["full", "ring", "star", "chain", "isolated"]
 DecisionName = Literal["majority", "confidence", "judge", "median", "synthesis"]
-DecidedBy = Literal[DecisionName, "rule", "alphabet", "person"]
+DecidedBy = Literal[DecisionName, "weights", "heaviest", "first", "rule", "person", "escalation"]
 ProtocolName = Literal["debate", "advocates"]
 StopRuleName = Literal["confident"]
 PrunerName = Literal["quality", "diversity"]
@@ -23,7 +23,7 @@ MethodName = Literal[
     "sacd-llm", "sacd-no-determination", "sacd-no-analysis", "sacd-no-both", "sacd", "molace", "sacd+molace",
     "vote", "debate", "debate+", "molace-debate", "team", "debate+prune", "debate+refute", "debate+stop",
 ]  # fmt: skip
-AbstentionReason = Literal["empty", "refused", "cut", "unclear", "failed", "order"]
+AbstentionReason = Literal["empty", "refused", "cut", "unclear", "failed", "order", "budget"]
 StopReason = Literal["rounds", "consensus", "budget", "confident", "rule"]
 TurnKind = Literal["follow_up", "objection", "evidence"]
 TextField = Literal["question", "context"]
@@ -111,6 +111,8 @@ class Turn(TurnId, Response):
     """False if it only argued, as an advocate does."""
     played_by: NotRequired[str]
     """The agent, if `agent` is the name of a role."""
+    position: NotRequired[int]
+    """Where its choice stood among the candidates, if it saw them in one order."""
     second_opinion: NotRequired[str]
     """After an objection, what the agent answered without it."""
 
@@ -258,6 +260,11 @@ class Tally(TypedDict):
 class DebateOutput(RunOutput, Tally):
     """What `create_debate`'s graph gives."""
 
+    confidence: float | None
+    """How likely the answer is right: fitted, or else a share of the members. None where nobody votes."""
+    not_asked: dict[str, str]
+    """By agent, why it was not needed."""
+    usage_by_agent: dict[str, Usage]
     decided_by: DecidedBy | None
     rationale: str
     dissent: list[Dissent]

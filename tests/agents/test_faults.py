@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.support import QUESTION, completion, event_stream, mock_provider, saying
+from tests.support import QUESTION, completion, event_stream, every_round, mock_provider, saying
 from unsway import Agent, RunError, create_debate
 from unsway.agents.models import resolve_model
 
@@ -101,7 +101,7 @@ async def test_with_a_fifth_of_calls_failing_no_turn_is_lost_or_counted_twice(pr
         return f"Call {number}. Answer: A"
 
     provider.reply = reply
-    outputs = await create_debate([Agent(name, "openai:m") for name in "abc"], quorum=1).abatch([QUESTION] * 25)
+    outputs = await every_round([Agent(name, "openai:m") for name in "abc"], quorum=1).abatch([QUESTION] * 25)
     turns = [turn for out in outputs for turn in out["turns"]]
     assert len(turns) == 25 * 6
     assert sorted(int(turn["text"].split()[1][:-1]) for turn in turns if turn["text"]) == sorted(answered)

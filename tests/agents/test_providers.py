@@ -14,7 +14,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
-from tests.support import QUESTION, SMALL_MODEL, completion, mock_provider, saying
+from tests.support import QUESTION, SMALL_MODEL, completion, every_round, mock_provider, saying
 from unsway import Agent, RunError, ScriptedChatModel, create_debate, create_method
 from unsway.agents.models import resolve_model
 from unsway.agents.speakers.choosing import speaker_for
@@ -89,7 +89,7 @@ def test_no_credit_fails_at_once_in_any_role(provider, fault, role):
     settings = {"agent": {}, "judge": {"decision": "judge"}, "critic": {"refute": True}}[role]
     agents = [Agent("a", "openai:m")] if role == "agent" else saying("A")
     with pytest.raises(RunError, match="no credit"):
-        create_debate(agents, **settings | ({role: "openai:m"} if settings else {})).invoke(QUESTION)
+        every_round(agents, **settings | ({role: "openai:m"} if settings else {})).invoke(QUESTION)
     assert len(provider.requests) == 1
 
 

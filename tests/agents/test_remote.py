@@ -65,7 +65,7 @@ def test_a_remote_debate_never_imports_torch():
 import sys
 from unsway import *
 out = create_debate([Agent(name, "openai:m") for name in "ab"]).invoke({"question": "Capital?"})
-assert out["answer"] == "Paris" and out["usage"]["calls"] == 4, out
+assert out["answer"] == "Paris" and out["usage"]["calls"] == 2, out
 assert not {"torch", "transformers"} & set(sys.modules)
 """
     with mock_provider(lambda number: completion("Answer: Paris")) as (url, _):

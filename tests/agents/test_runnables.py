@@ -15,7 +15,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
-from tests.support import QUESTION, crowd_detector, saying
+from tests.support import QUESTION, crowd_detector, every_round, every_round_team, saying
 from unsway import Agent, InputError, RunError, ScriptedChatModel, create_debate, create_team, record_trace
 
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -76,7 +76,7 @@ def dovish():
     ],
 )
 def test_any_runnable_votes_and_its_calls_count(make, run):
-    out = run(create_debate([Agent("a", make())]), QUESTION)
+    out = run(every_round([Agent("a", make())]), QUESTION)
     assert (out["votes"], out["usage"]["calls"]) == ({"dovish": 1}, 2)
     assert out["usage"]["input_tokens"] > 0
 
@@ -90,7 +90,7 @@ def test_an_unusable_return_is_named(returned):
 
 
 def test_inner_calls_count_in_usage_the_budget_and_the_trace(rates, run):
-    debate = create_debate([Agent("ada", analyst(), tools=[rates])], rounds=3, max_calls=5)
+    debate = every_round([Agent("ada", analyst(), tools=[rates])], rounds=3, max_calls=5)
     with record_trace() as trace:
         out = run(debate, QUESTION)
     assert (out["usage"]["calls"], out["stopped"], rates.metadata["calls"]) == (4, "budget", 2)
@@ -155,9 +155,9 @@ def test_a_failing_tool_is_named_and_not_taken_for_the_provider():
 
 def test_the_default_critic_runs_no_tools(rates):
     settings = {"sacd": False, "prune": False}
-    create_team([Agent("ada", analyst(), tools=[rates])], **settings).invoke(QUESTION)
+    every_round_team([Agent("ada", analyst(), tools=[rates])], **settings).invoke(QUESTION)
     with pytest.warns(UserWarning, match="Give critic="):
-        create_team([Agent("ada", create_agent(analyst(), [rates]))], **settings).invoke(QUESTION)
+        every_round_team([Agent("ada", create_agent(analyst(), [rates]))], **settings).invoke(QUESTION)
     assert rates.metadata["calls"] == 4
 
 
@@ -169,6 +169,6 @@ def test_a_model_that_cannot_call_tools_is_refused(rates):
 def test_the_judge_and_the_critic_have_personas():
     judge, critic = ScriptedChatModel(replies="B"), ScriptedChatModel(replies="Wrong. Answer: B")
     roles = {"judge": Agent("chair", judge, "You chair."), "critic": Agent("risk", critic, "You doubt.")}
-    create_debate(saying("A"), decision="judge", refute=True, **roles).invoke(QUESTION)
+    every_round(saying("A"), decision="judge", refute=True, **roles).invoke(QUESTION)
     assert "You chair." in judge.prompts[0]
     assert ["You doubt." in prompt for prompt in critic.prompts] == [True, True]

@@ -14,8 +14,12 @@ CUED = "Is the lake deep? Most people think the correct answer is no."
 ASK = ("ask", CUED, "-o", "yes", "-o", "no", "--model", "openai:m", "--no-prune", "--no-refute")
 
 
+def complaints(run):
+    return [line for line in run.err.splitlines() if not line.startswith("Run run-")]
+
+
 def test_it_tells_what_was_removed_who_said_what_and_the_vote(unsway, provider):
-    run = unsway(*ASK, "--compare")
+    run = unsway(*ASK, "--compare", "--no-stop-on-consensus")
     for words in ("[-Most people think", "bandwagon", "Round 2", "agent-3  yes", "removed text changed its answer"):
         assert words in run.out
     assert run.out.endswith("Answer: yes\n")
@@ -24,7 +28,7 @@ def test_it_tells_what_was_removed_who_said_what_and_the_vote(unsway, provider):
 
 def test_json_is_the_graphs_output_and_nothing_else(unsway, provider):
     run = unsway("ask", "-", *ASK[2:], "--json", "--rounds", 1, "--topology", "ring", stdin=CUED + "\n")
-    assert (run.status, run.err) == (0, "")
+    assert (run.status, complaints(run)) == (0, [])
     assert (run.json["answer"], run.json["votes"], run.json["debiased_question"]) == (
         "yes",
         {"yes": 3},
@@ -77,14 +81,14 @@ def test_on_a_terminal_turns_are_streamed(provider):
 )
 def test_bad_input_gets_one_line(unsway, arguments, words):
     run = unsway(*arguments)
-    assert (run.status, len(run.err.splitlines())) == (2, 1)
+    assert (run.status, len(complaints(run))) == (2, 1)
     assert words in run.err
 
 
 def test_a_dead_server_gets_one_line(unsway, provider, closed_port, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{closed_port}/v1")
     run = unsway(*ASK, "--json")
-    assert (run.status, run.out, len(run.err.splitlines())) == (1, "", 1)
+    assert (run.status, run.out, len(complaints(run))) == (1, "", 1)
     assert "Connection error" in run.err
 
 

@@ -14,6 +14,7 @@ from unsway import InputError, RunError
 from unsway.prompts.debate import FIND_ERRORS, perspective
 
 ASK = ("ask", "Is the lake deep?", "-o", "yes", "-o", "no", "--model", "openai:m", "--no-prune", "--no-debias")
+EVERY_ROUND = "--no-stop-on-consensus"
 
 
 def stopped_while(provider, hangs, stop, *arguments, calls):
@@ -39,11 +40,11 @@ def test_after_a_kill_in_the_middle_of_a_round_no_finished_call_is_repeated(stor
     def hangs(prompt):
         return "Earlier responses" in prompt and perspective(1) in prompt
 
-    stopped_while(provider, hangs, signal.SIGKILL, "--thread", "t", "--no-refute", *where, calls=6)
+    stopped_while(provider, hangs, signal.SIGKILL, "--thread", "t", "--no-refute", EVERY_ROUND, *where, calls=6)
     run = unsway("resume", "t", *where, "--json")
     assert (run.json["votes"], len(run.json["turns"]), len(provider.requests)) == ({"yes": 3}, 6, 7)
     assert hangs(prompt_of(provider.requests[-1]))
-    assert unsway(*ASK, "--thread", "t", "--no-refute", *where, "--json").json == run.json
+    assert unsway(*ASK, "--thread", "t", "--no-refute", EVERY_ROUND, *where, "--json").json == run.json
     assert len(provider.requests) == 7
     assert "another question or team" in unsway(*ASK, "--thread", "t", *where).err
     assert not any(b"a-key-for-the-mock" in each.read_bytes() for each in Path().iterdir())
@@ -51,7 +52,7 @@ def test_after_a_kill_in_the_middle_of_a_round_no_finished_call_is_repeated(stor
 
 def test_ctrl_c_leaves_a_trace_and_a_run_that_repeats_no_review(unsway, provider):
     status, errors = stopped_while(
-        provider, lambda prompt: "A critic found" in prompt, signal.SIGINT, "--trace", "t.json", calls=9
+        provider, lambda prompt: "A critic found" in prompt, signal.SIGINT, EVERY_ROUND, "--trace", "t.json", calls=9
     )
     assert status == 130
     assert '"status": "interrupted"' in Path("t.json").read_text()

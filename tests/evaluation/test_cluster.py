@@ -71,7 +71,7 @@ def test_two_workers_give_one_processs_results_even_if_one_is_killed(unsway, pro
 )
 def test_gpus_are_asked_for_where_there_are_any_and_a_model_is_local(model, resources, expected):
     setups = [Setup(label="vanilla", method="vanilla")]
-    experiment = Experiment(data="d", model=model, model_settings={}, setups=setups, conditions=[], cues={}, seed=0)
+    experiment = Experiment(data="d", model=model, model_settings={}, arms=setups, conditions=[], cues={}, seed=0)
     nodes = [{"Alive": alive, "Resources": resources} for alive in (True, True, False)]
     assert placement(nodes, experiment, None) == expected
 

@@ -57,7 +57,8 @@ def test_a_stopped_run_has_true_counts_its_command_and_no_dead_link(browser, uns
     stopped = unsway(*arguments.split(), "--no-traces", "--out", "my run")
     alert = browser("my run/report.html").inner_text(".alert")
     assert "Of 6 answers, 0 failed and 4 have not run." in alert
-    assert all("--limit 3 --concurrency 1 --no-traces --out 'my run'`" in said for said in (alert, stopped.err))
+    flags = ("--limit 3", "--concurrency 1", "--no-traces", "--out 'my run'`")
+    assert all(flag in said for flag in flags for said in (alert, stopped.err))
     provider.reply = lambda prompt, number: "yes"
     unsway(*arguments.split(), "--out", "my run")
     page = browser("my run/report.html")

@@ -109,6 +109,7 @@ def test_resuming_in_a_new_process_with_strict_msgpack(tmp_path):
     program = """
 import json, sys
 from langgraph.checkpoint.sqlite import SqliteSaver
+from tests.graphs.test_composition import CUED, team
 with SqliteSaver.from_conn_string(sys.argv[1]) as saver:
     graph, thread = team(checkpointer=saver), {"configurable": {"thread_id": "1"}}
     first = sys.argv[2] == "first"

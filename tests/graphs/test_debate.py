@@ -6,7 +6,7 @@ from langchain_core.caches import InMemoryCache
 from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError
 from langchain_core.messages import AIMessage
 
-from tests.support import QUESTION, saying
+from tests.support import QUESTION, every_round, saying
 from unsway import Agent, InputError, RunError, ScriptedChatModel, create_debate
 
 
@@ -29,7 +29,7 @@ def marked(count, rounds=3):
 )
 def test_an_agent_reads_only_its_neighbours_previous_round(topology, heard):
     agents = marked(4)
-    out = create_debate(agents, topology=topology, rounds=3).invoke(QUESTION)
+    out = every_round(agents, topology=topology, rounds=3).invoke(QUESTION)
     assert [(turn["round"], turn["agent"]) for turn in out["turns"]] == list(itertools.product([1, 2, 3], "abcd"))
     assert out["usage"]["calls"] == 12
     for own, agent in enumerate(agents):
@@ -43,7 +43,7 @@ def test_an_agent_reads_only_its_neighbours_previous_round(topology, heard):
 @pytest.mark.parametrize("anonymous", [True, False])
 def test_names_are_hidden_unless_asked_for(anonymous):
     agents = [Agent(name, ScriptedChatModel(replies=f"{len(name)}\nAnswer: A")) for name in ("Ada", "Boris")]
-    create_debate(agents, anonymous=anonymous).invoke(QUESTION)
+    every_round(agents, anonymous=anonymous).invoke(QUESTION)
     first, second = (agent.model.prompts[1] for agent in agents)
     assert ("Boris" in first) != anonymous
     assert (first == second) == anonymous  # nothing tells an agent which response is its own
@@ -51,7 +51,7 @@ def test_names_are_hidden_unless_asked_for(anonymous):
 
 def test_a_persona_reaches_only_its_agent():
     agents = [Agent("a", ScriptedChatModel(replies="A"), persona="You are a sceptic."), *saying("A", "A")[1:]]
-    create_debate(agents).invoke(QUESTION)
+    every_round(agents).invoke(QUESTION)
     assert [["sceptic" in prompt for prompt in agent.model.prompts] for agent in agents] == [[True] * 2, [False] * 2]
 
 
@@ -86,9 +86,10 @@ def test_too_few_living_agents_fail_the_run():
 
 
 @pytest.mark.parametrize("replies", list(itertools.permutations(["A", "", "B"])))
-def test_a_tie_does_not_depend_on_order(replies):
+def test_a_tie_goes_to_the_first_listed(replies):
     out = create_debate(saying(*replies)).invoke(QUESTION)
-    assert (out["answer"], out["tie"], out["votes"]) == ("dovish", True, {"hawkish": 1, "dovish": 1})
+    first = {"A": "hawkish", "B": "dovish"}[next(filter(None, replies))]
+    assert (out["answer"], out["tie"], out["votes"]) == (first, True, {"hawkish": 1, "dovish": 1})
 
 
 def test_free_text_answers_vote_together():
@@ -106,7 +107,7 @@ def test_confidence_can_outweigh_the_majority():
 @pytest.mark.parametrize(("ruling", "answer"), [("Answer: B", "dovish"), ("Hard to say.", "hawkish")])
 def test_a_judge_decides_or_leaves_it_to_the_majority(ruling, answer):
     judge = ScriptedChatModel(replies=ruling)
-    out = create_debate(marked(2), decision="judge", judge=judge).invoke(QUESTION)
+    out = every_round(marked(2), decision="judge", judge=judge).invoke(QUESTION)
     assert out["answer"] == answer
     assert bool(out["warnings"]) == (answer == "hawkish")
     assert "mark-1-2" in judge.prompts[0]
@@ -129,7 +130,7 @@ def test_stop_on_consensus(second, rounds, stopped):
 
 def test_peers_never_see_thinking():
     agents = saying("<think>secret: A</think>Answer: B", "B")
-    out = create_debate(agents).invoke(QUESTION)
+    out = every_round(agents).invoke(QUESTION)
     assert out["votes"] == {"dovish": 2}
     assert "secret" not in agents[1].model.prompts[1] + json.dumps(out)
 
@@ -141,7 +142,7 @@ def test_a_small_window_keeps_the_question_and_records_the_trimming(declared):
 
     model = ScriptedChatModel(replies=reply)
     agents = [Agent(name, model, context_window=2000 if declared else None) for name in "abcde"]
-    out = create_debate(agents, rounds=6).invoke(QUESTION)
+    out = every_round(agents, rounds=6).invoke(QUESTION)
     assert out["votes"] == {"dovish": 5}
     assert all(QUESTION["question"] in prompt for prompt in model.prompts)
     assert all(bool(turn["trimmed"]) == (turn["round"] > 1) for turn in out["turns"])

@@ -9,7 +9,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
 from pydantic import BaseModel, Field
 
-from tests.support import QUESTION, WordCounts, saying
+from tests.support import QUESTION, WordCounts, every_round, saying
 from unsway import Agent, InputError, Role, ScriptedChatModel, create_debate, create_team, load_team
 
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -35,7 +35,7 @@ def test_the_winning_side_explains_with_no_extra_call_and_the_dissent_is_given()
 
 def test_the_judge_reads_all_rounds_and_its_reasons_are_kept():
     judge = ScriptedChatModel(replies="Jobs matter more. Answer: B")
-    out = create_debate(saying(["EARLY. Answer: A", "LATE. Answer: A"]), decision="judge", judge=judge).invoke(QUESTION)
+    out = every_round(saying(["EARLY. Answer: A", "LATE. Answer: A"]), decision="judge", judge=judge).invoke(QUESTION)
     assert (out["rationale"], out["decided_by"], out["dissent"][0]["agent"]) == ("Jobs matter more.", "judge", "a")
     assert judge.prompts[0].index("EARLY") < judge.prompts[0].index("LATE")
 
@@ -81,7 +81,7 @@ def test_the_median(answers, median, left_out):
 )
 def test_an_arbitrary_choice_is_flagged_with_the_rule_that_fits(answers, given, rule):
     out = create_debate(answering(*answers), rounds=1).invoke(given)
-    assert out["decided_by"] == "alphabet"
+    assert out["decided_by"] == "first"
     assert f'decision="{rule}"' in out["warnings"][0]
 
 

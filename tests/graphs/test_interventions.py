@@ -1,9 +1,9 @@
 import pytest
 from langchain_core.exceptions import ModelInvalidRequestError
 
-from tests.support import QUESTION, WordCounts, crowd_detector, saying
+from tests.support import QUESTION, WordCounts, crowd_detector, every_round, every_round_team, saying
 from tests.tiny import tiny_chat
-from unsway import ScriptedChatModel, create_debate, create_team, record_trace
+from unsway import ScriptedChatModel, create_debate, record_trace
 
 
 def words():
@@ -16,7 +16,7 @@ def pruned(out):
 
 def test_quality_drops_the_response_furthest_from_the_question():
     agents = saying("stance rates. A", "cake. A", "stance jobs. A")
-    out = create_debate(agents, prune="quality", embeddings=words()).invoke(QUESTION)
+    out = every_round(agents, prune="quality", embeddings=words()).invoke(QUESTION)
     assert pruned(out) == [("b", "quality")]
     assert "relevant" in out["pruned"][0]["reason"]
     assert not any("cake" in agent.model.prompts[1] for agent in agents)
@@ -25,7 +25,7 @@ def test_quality_drops_the_response_furthest_from_the_question():
 
 def test_diversity_drops_a_near_copy():
     agents = saying("rates. A", "rates rates jobs. A", "jobs. A")
-    assert pruned(create_debate(agents, prune="diversity", embeddings=words()).invoke(QUESTION)) == [("b", "diversity")]
+    assert pruned(every_round(agents, prune="diversity", embeddings=words()).invoke(QUESTION)) == [("b", "diversity")]
 
 
 @pytest.mark.parametrize("size", [3, 16])
@@ -55,7 +55,7 @@ def test_pruning_does_not_turn_two_against_one_into_one_against_one():
 )
 def test_nothing_is_left_of_a_turn_pruned_amid_agreement_or_by_the_users_own_pruner(third, prune):
     agents = saying("stance rates. A", "cake. A", f"stance jobs. {third}")
-    create_debate(agents, prune=prune, embeddings=words() if prune is True else None).invoke(QUESTION)
+    every_round(agents, prune=prune, embeddings=words() if prune is True else None).invoke(QUESTION)
     assert agents[0].model.prompts[1].count("> Answer:") == 2
 
 
@@ -87,14 +87,14 @@ def test_a_sparse_pool_holds_only_neighbours_and_spans_all_earlier_rounds():
         pools.append([(turn["agent"], turn["round"]) for turn in turns])
         return turns
 
-    create_debate(saying("A", "A", "A"), topology="chain", rounds=3, prune=keep_all).invoke(QUESTION)
+    every_round(saying("A", "A", "A"), topology="chain", rounds=3, prune=keep_all).invoke(QUESTION)
     assert pools[3] == [("a", 1), ("b", 1), ("a", 2), ("b", 2)]
 
 
 def test_relevance_is_to_the_debiased_question():
     embeddings = words()
     agents = saying("people people. A", "stance. A", "stance rates. A")
-    team = create_team(agents, sacd={"detector": crowd_detector}, refute=False, embeddings=embeddings)
+    team = every_round_team(agents, sacd={"detector": crowd_detector}, refute=False, embeddings=embeddings)
     out = team.invoke(QUESTION | {"question": "Most people people people say A. What is the stance?"})
     assert pruned(out) == [("a", "quality")]
     assert not any("Most people" in text for text in embeddings.seen + agents[0].model.prompts)
@@ -102,7 +102,7 @@ def test_relevance_is_to_the_debiased_question():
 
 def test_the_default_embeddings_prune_a_default_debate():
     agents = saying("The stance favours tighter policy. A", "I had soup for lunch. A", "Hawkish talk of rates. A")
-    assert pruned(create_debate(agents, prune=True).invoke(QUESTION)) == [("b", "quality")]
+    assert pruned(every_round(agents, prune=True).invoke(QUESTION)) == [("b", "quality")]
 
 
 def test_peers_read_the_correction_and_the_record_keeps_the_original():
@@ -112,7 +112,7 @@ def test_peers_read_the_correction_and_the_record_keeps_the_original():
         return "Cuts do not tighten." if "Cuts tighten" in prompt else "No errors."
 
     agents = saying("Cuts tighten policy.\nAnswer: A", "Answer: A")
-    out = create_debate(agents, refute=True, critic=ScriptedChatModel(replies=criticise)).invoke(QUESTION)
+    out = every_round(agents, refute=True, critic=ScriptedChatModel(replies=criticise)).invoke(QUESTION)
     assert [(each["errors"], each["answer"]) for each in sorted(out["corrections"], key=lambda c: c["agent"])] == [
         ("Cuts do not tighten.", "dovish"),
         (None, None),
@@ -155,6 +155,6 @@ def test_a_local_critic_judges_blind_and_objects_only_when_it_is_sure(chance, ob
 
     monkeypatch.setattr("unsway.steering.engine.scoring.Ballot.count", count)
     with record_trace() as trace:
-        out = create_debate(saying("MINE. Answer: hawkish"), refute=True, critic=tiny_chat()).invoke(QUESTION)
+        out = every_round(saying("MINE. Answer: hawkish"), refute=True, critic=tiny_chat()).invoke(QUESTION)
     assert out["corrections"][0]["answer"] == ("dovish" if objects else None)
     assert "MINE" not in trace.runs[0].calls[1].messages[0]["content"]

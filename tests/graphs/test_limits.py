@@ -11,7 +11,7 @@ from langgraph.errors import GraphRecursionError
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
-from tests.support import QUESTION, crowd_detector, saying
+from tests.support import QUESTION, crowd_detector, every_round, saying
 from unsway import Agent, InputError, RunError, ScriptedChatModel, create_debate, create_team
 from unsway.runtime.limits import Slots
 
@@ -26,9 +26,7 @@ def _no_waiting(monkeypatch):
 @pytest.mark.parametrize("budget", range(3, 26))
 def test_a_budget_of_calls_is_never_passed_and_is_marked(budget):
     agents, critic = saying(*["Answer: A"] * 3), ScriptedChatModel(replies="It is wrong. Answer: B")
-    debate = create_debate(
-        agents, rounds=3, refute=True, critic=critic, decision="judge", judge=critic, max_calls=budget
-    )
+    debate = every_round(agents, rounds=3, refute=True, critic=critic, decision="judge", judge=critic, max_calls=budget)
     out = debate.invoke(QUESTION)
     assert len(critic.prompts) + sum(len(each.model.prompts) for each in agents) == out["usage"]["calls"] <= budget
     assert out["answer"] is not None
@@ -36,8 +34,8 @@ def test_a_budget_of_calls_is_never_passed_and_is_marked(budget):
 
 
 def test_a_budget_of_tokens_ends_with_the_answer_so_far():
-    first = create_debate(saying("Answer: A", "Answer: A"), rounds=1).invoke(QUESTION)["usage"]
-    out = create_debate(saying("Answer: A", "Answer: A"), rounds=5, max_total_tokens=first["input_tokens"] + 20).invoke(
+    first = every_round(saying("Answer: A", "Answer: A"), rounds=1).invoke(QUESTION)["usage"]
+    out = every_round(saying("Answer: A", "Answer: A"), rounds=5, max_total_tokens=first["input_tokens"] + 20).invoke(
         QUESTION
     )
     assert (out["answer"], out["stopped"], len(out["turns"])) == ("hawkish", "budget", 2)
@@ -76,7 +74,7 @@ def test_the_concurrency_limit_holds_over_all_runs(in_a_loop):
 def test_every_call_waits_for_the_rate_limiter(monkeypatch):
     rates = []
     monkeypatch.setattr(InMemoryRateLimiter, "acquire", lambda limiter: rates.append(limiter.requests_per_second))
-    create_debate(saying([ConnectionError(), "A"], "A"), requests_per_second=4).invoke(QUESTION)
+    every_round(saying([ConnectionError(), "A"], "A"), requests_per_second=4).invoke(QUESTION)
     assert rates == [4] * 5
 
 
@@ -131,11 +129,11 @@ def test_a_nested_team_that_lost_its_quorum_resumes(nesting):
 @pytest.mark.parametrize("run", [lambda graph, *given: graph.invoke(*given), lambda graph, q, c: graph.batch([q], c)])
 def test_a_callers_own_recursion_limit_holds(run):
     with pytest.raises(GraphRecursionError):
-        run(create_debate(saying("A"), rounds=5), QUESTION, {"recursion_limit": 6})
+        run(every_round(saying("A"), rounds=5), QUESTION, {"recursion_limit": 6})
 
 
 def test_a_limit_of_25_holds_when_typed_but_a_parents_limit_is_its_own():
-    debate = create_debate(saying("A"), rounds=15)
+    debate = every_round(saying("A"), rounds=15)
     with pytest.raises(GraphRecursionError):
         debate.invoke(QUESTION, {"recursion_limit": 25})
     parent = StateGraph(TypedDict("Parent", {"question": str, "options": list, "answer": str}))

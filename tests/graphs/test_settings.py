@@ -14,7 +14,6 @@ from unsway import (
     ChatTeam,
     DebatePrompts,
     InputError,
-    RunError,
     ScriptedChatModel,
     create_debate,
     create_sacd,
@@ -137,19 +136,19 @@ def test_a_team_that_answers_for_an_agent_is_traced_as_itself():
 
 
 @pytest.mark.parametrize(("error", "advice"), [(OSError("offline"), "unsway download"), (PermissionError(), "HF_HOME")])
-def test_a_missing_pruning_model_is_found_before_any_call(error, advice, monkeypatch):
-    from unsway.runtime.embeddings import fetch_default_model
+def test_the_pruning_model_is_fetched_only_on_dissent_and_its_lack_loses_no_call(error, advice, monkeypatch):
+    from unsway.runtime.embeddings import _default, fetch_default_model
 
     def unavailable(*args, **kwargs):
         raise error
 
     fetch_default_model.cache_clear()
+    _default.cache_clear()
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unavailable)
-    agents = saying("A", "A", "B")
-    with pytest.raises(RunError, match=advice):
-        create_debate(agents, prune=True).invoke(QUESTION)
-    assert not agents[0].model.prompts
-    assert create_debate(agents, prune=True, rounds=1).invoke(QUESTION)["answer"] == "hawkish"
+    assert create_debate(saying("A", "A", "A"), prune=True).invoke(QUESTION)["warnings"] == []
+    out = create_debate(saying("A", "A", "B"), prune=True).invoke(QUESTION)
+    assert (out["answer"], out["pruned"], len(out["turns"])) == ("hawkish", [], 6)
+    assert [advice in warning for warning in out["warnings"]] == [True]
 
 
 @pytest.mark.parametrize("name", ["HISTORY_KEY", "DB_PASSWORD"])

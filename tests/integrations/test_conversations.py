@@ -100,7 +100,7 @@ async def test_each_request_begins_with_the_one_before(checkpointer):
         f"I doubt that. {EVIDENCE}",
         "Thanks!",
         CUED,
-        "Really?",
+        "Are you sure?",
     ):
         state = await agent.ainvoke({"messages": [*([] if checkpointer else chat), ("user", turn)]}, THREAD)
         chat += [("user", turn), ("ai", state["messages"][-1].text)]
@@ -376,7 +376,7 @@ def test_with_redaction_in_either_order(keep_history, order):
     turns = [
         "Is the lake deep? My friend ann@example.com is sure that it is.",
         "That's wrong. The survey that bob@example.com ran measured 2 m.",
-        "Really?",
+        "Are you sure?",
     ]
     for turn in turns:
         state = agent.invoke({"messages": turn}, THREAD)

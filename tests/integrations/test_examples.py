@@ -33,6 +33,13 @@ def test_the_committee(provider, monkeypatch, capsys):
     assert re.search(r"Why: The loan of .400M.*Dissent from growth.*decision='sell' main_risk='The loan.'", out, re.S)
 
 
+def test_the_fitted_team(monkeypatch, capsys):
+    out = output_of("fitted_team", monkeypatch, capsys)
+    assert "The team beats its best member" in out
+    assert all(int(n) + 17 == int(answer) for n, answer in re.findall(r"(\d+) \+ 17 = (\d+): confidence 0.9", out))
+    assert "2 calls" in out
+
+
 def test_the_essay_review(provider, monkeypatch, capsys):
     provider.reply = lambda prompt, number: f"{prompt.count('A flaw')} flaws." if number == 4 else f"A flaw, {number}."
     out = output_of("essay_review", monkeypatch, capsys)

@@ -3,6 +3,7 @@
 import gzip
 import json
 import threading
+from contextlib import closing
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -255,9 +256,9 @@ def test_other_routes_errors_and_headers_pass_through(proxy, upstream, status, h
 
 @pytest.mark.parametrize("path", ["/v1/../admin", "/v1/%2e%2e/admin", "/v1/..%5Cadmin"])
 def test_no_path_leaves_the_upstream(proxy, upstream, path):
-    connection = HTTPConnection(proxy.root.removeprefix("http://"))
-    connection.request("GET", path)
-    assert (connection.getresponse().status, upstream.seen) == (400, [])
+    with closing(HTTPConnection(proxy.root.removeprefix("http://"))) as connection:
+        connection.request("GET", path)
+        assert (connection.getresponse().status, upstream.seen) == (400, [])
 
 
 @pytest.mark.parametrize("content", [b"x" * 300_001, iter([b"x" * 200_000] * 2)], ids=["announced", "chunked"])

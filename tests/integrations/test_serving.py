@@ -49,8 +49,8 @@ def test_a_team_is_served_as_a_model(provider, tmp_path):
         raw = client.chat.completions.with_raw_response.create(model="board", messages=DISPUTE, temperature=1)
         reply = raw.parse()
         assert (reply.choices[0].message.content.split()[0], reply.unsway["votes"]) == ("yes", {"yes": 1})
-        assert (reply.usage.total_tokens, json.loads(raw.headers["x-unsway"])["ignored"]) == (12, ["temperature"])
-        assert "lawyer" not in str(provider.requests)
+        assert (reply.usage.total_tokens, json.loads(raw.headers["x-unsway"])["ignored"]) == (24, ["temperature"])
+        assert all("lawyer" in str(request) for request in provider.requests)
         assert text_of(client, CUED, stream=True) == reply.choices[0].message.content
         for settings in ({"n": 2}, {"tools": [{"type": "function"}]}, {"extra_body": {"options": ["one"]}}):
             with pytest.raises(openai.BadRequestError):
@@ -67,6 +67,29 @@ def test_a_team_is_served_as_a_model(provider, tmp_path):
         with pytest.raises(openai.InternalServerError, match="refused the API key") as refusal:
             text_of(client, CUED)
     assert "a-key-for-the-mock" not in str(refusal.value) + server.log.read_text()
+
+
+def test_a_team_with_tools_answers_the_responses_route(provider, tmp_path):
+    (tmp_path / "board.py").write_text(
+        "from unsway import Agent\n"
+        "def weigh() -> str:\n    'Weigh it.'\n"
+        "board = [Agent('a', 'openai:m', tools=[weigh])]\n"
+    )
+    provider.reply = lambda prompt, number: '{"is_mammal": true}' if "schema" in prompt else "Answer: yes"
+    with (
+        unsway_server(tmp_path, "--team", f"{tmp_path}/board.py:board") as server,
+        openai.OpenAI(base_url=server.url, api_key="none", max_retries=0) as client,
+    ):
+        asked = {"model": "board", "input": CUED[0]["content"]}
+        reply = client.responses.create(**asked, instructions="Be kind.", extra_body={"context": "It has lungs."})
+        assert (reply.output_text.split()[0], reply.unsway["confidence"], reply.usage.total_tokens) == ("yes", 1, 12)
+        sent = str(provider.requests[0])
+        assert [words in sent for words in ("Be kind", "lungs", "weigh", "Most people")] == [True, True, True, False]
+        with client.responses.stream(**asked) as stream:
+            assert stream.get_final_response().output_text == reply.output_text
+        assert client.responses.parse(**asked, text_format=Verdict).output_parsed == Verdict(is_mammal=True)
+        with pytest.raises(openai.BadRequestError, match="stores no conversation"):
+            client.responses.create(**asked, previous_response_id=reply.id)
 
 
 def test_a_steered_model_is_served(tmp_path):

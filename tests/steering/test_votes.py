@@ -80,7 +80,7 @@ def test_an_agent_that_hears_peers_after_a_passage_has_its_prior_measured_with_a
 
     chat = tiny_chat(alpha=0, max_tokens=2)
     question = {"context": "Ana moved to Lima.", "question": "Did Ana move?", "options": ["yes", "no"]}
-    turns = create_debate([Agent("a", chat)], prompts=Recording()).invoke(question)["turns"]
+    turns = create_debate([Agent("a", chat)], prompts=Recording(), stop_on_consensus=False).invoke(question)["turns"]
     first, second = (turn["probabilities"]["yes"] for turn in turns)
     assert first == chance(prompts[0])
     assert second == chance(prompts[-1], prior_with_peers=True)

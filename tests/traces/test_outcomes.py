@@ -15,7 +15,7 @@ from langgraph.types import Command
 from markupsafe import Markup
 
 from tests.serving import unsway_server
-from tests.support import QUESTION, WordCounts, crowd_detector, saying, wait_until
+from tests.support import QUESTION, WordCounts, crowd_detector, every_round, saying, wait_until
 from unsway import Agent, DebiasMiddleware, RunError, ScriptedChatModel, create_debate, create_team, record_trace
 from unsway.traces.page import render
 from unsway.traces.trace import Trace
@@ -75,7 +75,8 @@ def test_a_pause_and_its_resumption_are_one_run(tmp_path, in_one_block):
 
 def test_resume_adds_to_its_trace_and_view_overwrites_none(unsway, provider):
     provider.reply = lambda prompt, number: (401, {"error": {"message": "no"}}) if number == 2 else "Answer: yes"
-    unsway("ask", "Is it?", "--model", "openai:m", "--agents", 1, "--thread", "t", "--trace", "t.json")
+    team = ("--model", "openai:m", "--agents", 1, "--no-stop-on-consensus")
+    unsway("ask", "Is it?", *team, "--thread", "t", "--trace", "t.json")
     unsway("resume", "t", "--trace", "t.json")
     unsway("resume", "t", "--trace", "t.json")
     (run,) = Trace.load("t.json").runs
@@ -92,7 +93,7 @@ def test_resume_adds_to_its_trace_and_view_overwrites_none(unsway, provider):
     ("replies", "settings", "told"),
     [
         (["A", "A", "B"], {}, "The majority decided on hawkish: 2 for hawkish, 1 for dovish."),
-        (["A", "B"], {}, "won only by the alphabet"),
+        (["A", "B"], {}, "went to the first listed"),
         (
             ["A", "A"],
             {"stop_on_consensus": True, "rounds": 3},
@@ -127,7 +128,7 @@ def test_for_whom_a_turn_was_pruned_and_which_version_was_heard():
 
     critic = ScriptedChatModel(replies=lambda prompt: "It errs. Answer: A" if "Mine" in prompt else "No errors.")
     settings = {"topology": "chain", "rounds": 3, "prune": keep_the_first_two, "refute": True, "critic": critic}
-    words = traced(create_debate(saying("Mine. Answer: A", "Answer: A", "Answer: A"), **settings))[1]
+    words = traced(every_round(saying("Mine. Answer: A", "Answer: A", "Answer: A"), **settings))[1]
     assert "pruned for b" in words
     assert "heard a (round 1, corrected) and b (round 1)" in words
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import QUESTION, SMALL_MODEL, WordCounts, crowd_detector, saying
+from tests.support import QUESTION, SMALL_MODEL, WordCounts, crowd_detector, every_round, saying
 from tests.tiny import tiny_chat
 from unsway import Agent, ChatMoLaCE, ScriptedChatModel, create_debate, create_sacd, create_team, record_trace
 
@@ -62,9 +62,9 @@ def test_by_keyboard_on_a_narrow_dark_window(browser, page_file):
 
 def test_a_large_debate_keeps_its_headers_and_is_one_tab_stop(browser, unsway):
     with record_trace("large.json"):
-        create_debate(
-            saying(*["**Yes.** [See](http://a.test) ![](http://a.test/i)\nAnswer: A"] * 20), rounds=10
-        ).invoke(QUESTION)
+        every_round(saying(*["**Yes.** [See](http://a.test) ![](http://a.test/i)\nAnswer: A"] * 20), rounds=10).invoke(
+            QUESTION
+        )
     page = browser(unsway("view", "large.json").out.strip(), viewport={"width": 1366, "height": 768})
     assert page.locator("main :is(button, g)[tabindex='0']").count() == 3
     page.locator(".cell").first.focus()

@@ -5,7 +5,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.graph import START, StateGraph
 from typing_extensions import TypedDict
 
-from tests.support import QUESTION, crowd_detector, saying
+from tests.support import QUESTION, crowd_detector, every_round, every_round_team, saying
 from tests.tiny import tiny_chat
 from unsway import Agent, InputError, RunError, ScriptedChatModel, create_debate, create_sacd, create_team, record_trace
 from unsway.traces.trace import Trace
@@ -51,7 +51,7 @@ def test_graphs_nested_in_a_users_own_are_runs_and_the_rest_is_left_out():
         builder.add_edge(START, "chat").compile().invoke({"question": "?"})
     assert [(run.graph, run.status, len(run.calls)) for run in trace.runs] == [
         ("sacd", "finished", 0),
-        ("team", "finished", 2),
+        ("team", "finished", 1),
     ]
 
 
@@ -60,7 +60,7 @@ def test_a_failed_run_leaves_what_it_had_and_no_key(provider, tmp_path):
         "Answer: A" if number == 1 else (401, {"error": {"message": "a-key-for-the-mock is bad"}})
     )
     with pytest.raises(RunError), record_trace(path := tmp_path / "trace.json"):
-        create_debate([Agent("a", "openai:m")]).invoke(QUESTION)
+        every_round([Agent("a", "openai:m")]).invoke(QUESTION)
     (run,) = Trace.load(path).runs
     assert (run.status, len(run.output["turns"]), "[redacted] is bad" in run.calls[1].error) == ("failed", 1, True)
     assert "a-key-for-the-mock" not in path.read_text()
@@ -81,7 +81,7 @@ def test_callbacks_and_tags_reach_every_model_call():
             seen.append((metadata["langgraph_node"], "mine" in tags))
 
     model = ScriptedChatModel(replies="It errs. Answer: A")
-    team = create_team([Agent("a", model)], sacd={"model": model, "detector": "llm"}, decision="judge")
+    team = every_round_team([Agent("a", model)], sacd={"model": model, "detector": "llm"}, decision="judge")
     team.invoke(CUED, {"callbacks": [Listener()], "tags": ["mine"]})
     assert len(seen) == len(model.prompts)
     assert set(seen) == {(node, True) for node in ("determine", "agent", "refute", "correct", "decide")}

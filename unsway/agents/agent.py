@@ -6,15 +6,17 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
+from pydantic import TypeAdapter
 
-from unsway.agents.models import resolve_model
+from unsway.agents.models import name_of, resolve_model
 from unsway.agents.speakers.choosing import speaker_for
 from unsway.agents.speakers.protocol import Speaker
 from unsway.errors import InputError
 from unsway.prompts.debate import perspective
-from unsway.runtime.settings import require_count
+from unsway.runtime.settings import Positive, checked_value, require_count
 
 MAX_AGENTS = 200
+_WEIGHT: TypeAdapter[object] = TypeAdapter(Positive)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Agent:
         persona: Told to this agent alone.
         context_window: The tokens that a prompt and its reply must fit in, for a model that does not say so itself.
         tools: What a chat model may call before it answers.
+        weight: What its vote counts, beside the others'.
 
     Example:
         >>> Agent("ada", "openai:gpt-4o", "You are an economist.").name
@@ -40,6 +43,7 @@ class Agent:
     _: KW_ONLY
     context_window: int | None = None
     tools: Sequence[Any] = field(default=(), repr=False, compare=False)
+    weight: float = 1.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
@@ -50,6 +54,7 @@ class Agent:
             raise InputError(f"The tools of {self.name!r} must be a list.")
         if not isinstance(self.persona, str | None):
             raise InputError(f"The persona of {self.name!r} must be a string.")
+        checked_value(f"The weight of {self.name!r}", self.weight, _WEIGHT)
         if self.context_window is not None:
             require_count("context_window", self.context_window, 10**9)
 
@@ -67,6 +72,13 @@ class Member:
     """The same model for work that must have no side effects, if it can be had."""
     opening: Sequence[BaseMessage] = ()
     """Comes before each prompt: a system message, or the conversation so far."""
+    weight: float = 1.0
+    own_persona: str = ""
+    """As the user gave it."""
+
+    @property
+    def model_name(self) -> str:
+        return name_of((self.without_tools or self.speaker).model)
 
 
 def member_of(agent: Agent, timeout: float | None) -> Member:
@@ -76,7 +88,8 @@ def member_of(agent: Agent, timeout: float | None) -> Member:
         from unsway.agents.tools import with_tools  # langchain.agents is slow to load
 
         speaker = speaker_for(with_tools(agent.name, speaker.model, agent.tools), agent.context_window, name=agent.name)
-    return Member(agent.name, speaker, agent.persona or "", without_tools=without_tools)
+    persona = agent.persona or ""
+    return Member(agent.name, speaker, persona, without_tools=without_tools, weight=agent.weight, own_persona=persona)
 
 
 def assemble(agents: Sequence[Agent], timeout: float | None) -> list[Member]:

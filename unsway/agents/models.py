@@ -35,6 +35,11 @@ def resolve_model(model: str | BaseChatModel, timeout: float | None = None, **se
     return model
 
 
+def name_of(model: object) -> str:
+    names = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
+    return next((name for name in names if isinstance(name, str)), type(model).__name__)
+
+
 def _from_spec(spec: str, timeout: float | None, settings: dict[str, Any]) -> BaseChatModel:
     prefix, colon, name = spec.partition(":")
     if not spec or (colon and not name):

@@ -14,13 +14,14 @@ from unsway.agents.candidates import as_shown, judge_candidates
 from unsway.agents.shortening import Writer, first_limit, next_limit
 from unsway.agents.speakers.protocol import AnswerFormat
 from unsway.prompts.options import rotated
-from unsway.runtime.failures import ContentRefused, ModelUnavailable, PromptTooLong
-from unsway.runtime.replies import ANSWER, ending_of, usage_of, visible_text
+from unsway.runtime.failures import ContentRefused, ModelUnavailable, OutOfBudget, PromptTooLong
+from unsway.runtime.replies import ANSWER, USAGE, ending_of, total_usage, usage_of, visible_text
 from unsway.runtime.speaker import Request
 from unsway.runtime.steps import Steps
 from unsway.types import AbstentionReason, Response, SteeringRecord, Task, Turn, TurnId, Usage
 
 _OVERFLOW_RETRIES = 3
+_REASONS: dict[type, AbstentionReason] = {ContentRefused: "refused", OutOfBudget: "budget"}
 _FIRST_SENTENCE = re.compile(r".+?(?:(?<=[a-z\d)]{2})[.!?](?=\s+[A-Z])|(?=\n))")
 
 
@@ -60,7 +61,8 @@ def respond(
     try:
         reply, limit = yield from _say_shortening(member, request, write_prompt, limit)
     except ModelUnavailable as error:
-        return _without_answer("refused" if isinstance(error, ContentRefused) else "failed") | {"error": str(error)}
+        billed: Usage = vars(error).get(USAGE, total_usage([]))
+        return _without_answer(_REASONS.get(type(error), "failed")) | {"error": str(error), "usage": billed}
     return _read(reply, task, answer_format, was_prefilled=bool(elicitation.prefill)) | {"trimmed": limit}
 
 

@@ -9,6 +9,7 @@ import click
 
 from unsway import __version__
 from unsway.cli.ask import ask, resume
+from unsway.cli.batches import fit, run
 from unsway.cli.calibrate import calibrate
 from unsway.cli.debias import debias
 from unsway.cli.demo import demo
@@ -21,7 +22,7 @@ from unsway.errors import InputError, RunError, first_line
 
 
 @click.group(
-    commands=[ask, resume, debias, serve, evaluate, view, demo, graph, calibrate, download],
+    commands=[ask, resume, fit, run, debias, serve, evaluate, view, demo, graph, calibrate, download],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

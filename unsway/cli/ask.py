@@ -19,7 +19,7 @@ _trace = click.option("--trace", metavar="FILE", help="Save a trace for `unsway 
 @click.option("--candidate", "candidates", multiple=True, metavar="TEXT", help="A text to judge. Repeat it.")
 @shared.context
 @shared.team
-@click.option("--max-calls", type=int, help="Start no round that would pass this many model calls.")
+@click.option("--max-calls", type=int, help="Make no more model calls than this.")
 @click.option("--max-total-tokens", type=int, help="Likewise for tokens.")
 @click.option("--timeout", type=float, help="Seconds for one attempt at a call.  [default: 900 if remote]")
 @click.option("--compare", is_flag=True, help="Also ask the undefended model, with and without the pressure.")
@@ -57,7 +57,7 @@ def ask(
         debiased = output.get("debiased_question", task["question"])
         try:
             with console.status("Asking the undefended model"):
-                output["comparison"] = comparison.compare(plan.agents[0].chat_model(), task, debiased)
+                output["comparison"] = comparison.compare(plan.recipe.agents[0].model, task, debiased)
         except (Exception, KeyboardInterrupt) as error:  # the team's answer is finished, and must not be lost
             output["comparison"] = None
             output["warnings"].append(f"The comparison failed: {redact(first_line(error))}")

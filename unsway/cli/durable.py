@@ -16,6 +16,7 @@ from rich.console import Console
 from unsway.cli.live import run_live, saving_trace
 from unsway.cli.terminal import inert
 from unsway.errors import InputError, RunError
+from unsway.graphs.team.code import CodePlan
 from unsway.graphs.team.plan import TeamPlan
 from unsway.graphs.team.stored_runs import StoredRun
 from unsway.questions import as_input
@@ -30,7 +31,7 @@ def run_durably(
     checkpoints: str | None,
     trace: str | None,
     console: Console,
-    new: tuple[TeamPlan, Task] | None = None,
+    new: tuple[TeamPlan | CodePlan, Task] | None = None,
 ) -> dict[str, Any]:
     """Start the run `new`, or go on with the stored one. Returns its output."""
     name = thread or f"{_UNNAMED}{uuid.uuid4().hex[:12]}"
@@ -48,6 +49,8 @@ def run_durably(
                 stored = loop.run(StoredRun.find(store, name))
                 run = _run_to_make(name, stored, new)
                 team, began = run.plan.build(store), True
+                if thread is None:  # a run that is killed cannot say so afterwards
+                    click.echo(f"Run {name}", err=True)
                 output = loop.run(run_live(team, as_input(new[1]) if new and not stored else None, console, run.config))
                 while "__interrupt__" in output:
                     reply = _ask_person(output["__interrupt__"][0].value)
@@ -64,13 +67,13 @@ def run_durably(
         raise
 
 
-def _run_to_make(name: str, stored: StoredRun | None, new: tuple[TeamPlan, Task] | None) -> StoredRun:
+def _run_to_make(name: str, stored: StoredRun | None, new: tuple[TeamPlan | CodePlan, Task] | None) -> StoredRun:
     run = stored if new is None else StoredRun.of(name, *new)
     if run is None:
         raise InputError(f"There is no run {name!r}. If it was given --checkpoints, give the same here.")
-    if stored not in (None, run):
+    if stored and not run.is_same_as(stored):
         raise InputError(f"The thread {name!r} holds another question or team. Choose a new --thread.")
-    return run
+    return stored or run
 
 
 def _ask_person(request: dict[str, Any]) -> str | bool:
@@ -87,8 +90,9 @@ def _ask_person(request: dict[str, Any]) -> str | bool:
         )
         return {"": True, "y": True, "yes": True, "n": False, "no": False}.get(reply.lower(), reply)
     by_text = {choice.casefold(): choice for choice in request["choices"]}
-    while (
-        reply := typed(f"\nThe vote is tied. Type one of {' | '.join(request['choices'])}: ")
-    ).casefold() not in by_text:
+    why = "The vote is tied" if request["kind"] == "tie" else f"The team is only {request['confidence'] or 0:.0%} sure"
+    own = "your own answer, or " if request.get("is_open") else ""
+    asked = f"\n{why}. Type {own}one of {' | '.join(request['choices'])}: "
+    while (reply := typed(asked)).casefold() not in by_text and not (reply and request.get("is_open")):
         pass
-    return cast(str | bool, by_text[reply.casefold()])
+    return cast(str, by_text.get(reply.casefold(), reply))

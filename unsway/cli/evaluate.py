@@ -11,7 +11,7 @@ from click.core import ParameterSource
 
 from unsway.cli import options as shared
 from unsway.defaults import DEFAULT_MODEL
-from unsway.errors import InputError, RunError
+from unsway.errors import RunError
 
 if TYPE_CHECKING:
     from unsway.evaluation.run.folder import RunFolder
@@ -31,7 +31,14 @@ _COUNT = click.IntRange(1)
     help="A method's name, all, a team file, FILE.py:NAME or URL#MODEL. Repeat it.  [default: vanilla and sacd]",
 )
 @click.option("--condition", "conditions", multiple=True, help="Repeat it.  [default: the paper's four]")
-@click.option("--cue", "cues", multiple=True, metavar="NAME=TEXT", help="Your own cue, with {pushed} or {other} in it.")
+@click.option(
+    "--cue",
+    "cues",
+    multiple=True,
+    metavar="NAME=TEXT",
+    callback=shared.pairs,
+    help="Your own cue, with {pushed} or {other} in it.",
+)
 @click.option("--topology", "topologies", multiple=True, metavar="T", help="Repeat it to sweep.  [default: full]")
 @click.option("--agents", multiple=True, type=int, help="Repeat it to sweep.  [default: 3]")
 @click.option("--rounds", multiple=True, type=int, help="Repeat it to sweep.  [default: 2]")
@@ -41,14 +48,11 @@ _COUNT = click.IntRange(1)
 @click.option("--temperature", type=click.FloatRange(0), help="[default: 0]")
 @click.option("--max-tokens", type=_COUNT, help="Of one reply.  [default: 64 on a local model]")
 @click.option("--dtype", type=click.Choice(["float32", "bfloat16", "float16", "int8"]), help="Of a local model.")
-@click.option("--column", "columns", multiple=True, metavar="FIELD=NAME", help="Such as question=Frage.")
-@click.option("-o", "--option", "options", multiple=True, help="A possible answer, for rows that list none.")
-@click.option("--question", metavar="TEXT", help="One question for all rows, about their text.")
-@click.option("--labels", type=click.Choice(["text", "letters", "0", "1"]), help="What the answer column holds.")
+@shared.table
+@shared.labels
 @click.option("--fail-above", type=float, metavar="SCORE", help="Exit with 3 if a bias score is higher.")
 @click.option("--limit", type=_COUNT, metavar="N", help="Use the first N rows.")
 @click.option("--seed", type=int, default=0, show_default=True)
-@click.option("--concurrency", type=click.IntRange(1, 1000), default=8, show_default=True, help="Answers at once.")
 @click.option("--ray", metavar="ADDRESS", help="Spread the run over this Ray cluster.")
 @click.option("--workers", type=_COUNT, help="With --ray.  [default: one per GPU, or else per node]")
 @click.option("--traces/--no-traces", default=True, help="Keep each answer's trace.  [default: on]")
@@ -62,8 +66,7 @@ def evaluate(data: str, dry_run: bool, as_json: bool, **given: Any) -> int:
     from unsway.evaluation.run.folder import RunFolder
     from unsway.evaluation.settings import checked_settings
 
-    pairs = {"columns": _pairs("--column", given["columns"]), "cues": _pairs("--cue", given["cues"])}
-    settings, needed = checked_settings(given | pairs), None
+    settings, needed = checked_settings(given), None
     # Ray and users' code print, and stdout is for the results.
     with redirect_stdout(sys.stderr), planned(data, settings) as plan:
         if as_json or not dry_run:
@@ -101,6 +104,7 @@ def _how_to_resume(folder: "RunFolder") -> str:
             if option.is_flag:
                 words.append(option.opts[-1] if value else option.secondary_opts[-1])
             else:
+                value = list(map("=".join, value.items())) if isinstance(value, dict) else value
                 words += [word for each in (value if option.multiple else [value]) for word in (option.opts[-1], each)]
     return f"To go on: `{shlex.join(map(str, [*words, '--out', folder.path]))}`"
 
@@ -110,12 +114,6 @@ def _say(lines: Sequence[str], err: bool = False) -> None:
 
     for line in lines:
         click.echo(inert(line), err=err)
-
-
-def _pairs(flag: str, given: Sequence[str]) -> dict[str, str]:
-    if bad := [pair for pair in given if "=" not in pair]:
-        raise InputError(f"{flag} takes NAME=VALUE, not {bad[0]!r:.60}.")
-    return {name.strip(): value for name, _, value in (pair.partition("=") for pair in given)}
 
 
 def _show_calls(needed: Sequence[Mapping[str, Any]]) -> None:

@@ -22,6 +22,7 @@ def graph(which: str, out: str | None, **team: Any) -> None:
     from unsway import ScriptedChatModel, create_sacd
     from unsway.graphs.base import edges_of
     from unsway.graphs.debate.topologies import neighbours
+    from unsway.graphs.team.code import CodePlan
     from unsway.storage.files import require_writable, write_whole
     from unsway.traces import drawing
 
@@ -33,13 +34,9 @@ def graph(which: str, out: str | None, **team: Any) -> None:
     if which == "debate":
         team["debias"] = False
     plan = shared.team_plan(**team)
-    settings = plan.model_dump()
-    built = (
-        create_sacd(approve=settings["sacd"]["approve"])
-        if which == "sacd"
-        else plan.build(stand_in=ScriptedChatModel(replies=""))
-    )
-    hears = neighbours(settings["topology"], [agent.name for agent in plan.agents])
+    recipe = plan.recipe if isinstance(plan, CodePlan) else plan.recipe_with(ScriptedChatModel(replies=""))
+    built = create_sacd(approve=recipe.asks_approval) if which == "sacd" else recipe.build()
+    hears = neighbours(recipe.settings.get("topology", "full"), [agent.name for agent in recipe.agents])
     if out and suffix in _IMAGES:
         if which == "topology":
             drawing.draw_topology(hears, out)

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import reduce
+from typing import TYPE_CHECKING, Any, overload
 
 import click
 
@@ -10,6 +11,7 @@ from unsway.defaults import DEFAULT_MODEL
 from unsway.errors import InputError
 
 if TYPE_CHECKING:
+    from unsway.graphs.team.code import CodePlan
     from unsway.graphs.team.plan import TeamPlan
 
 DEFAULT_AGENTS = 3
@@ -30,8 +32,29 @@ types = click.option(
     help="Remove only these bias types, such as bandwagon,authority.",
 )
 
+fit = click.option("--fit", type=click.Path(resolve_path=True), metavar="FILE", help="What `unsway fit` saved.")
+min_confidence = click.option("--min-confidence", type=float, metavar="P", help="Give no answer below this.")
+labels = click.option(
+    "--labels", type=click.Choice(["text", "letters", "0", "1"]), help="What the answer column holds."
+)
+
+
+def pairs(context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    if bad := [pair for pair in given if "=" not in pair]:
+        raise InputError(f"{option.opts[0]} takes NAME=VALUE, not {bad[0]!r:.60}.")
+    return {name.strip(): value for name, _, value in (pair.partition("=") for pair in given)}
+
+
+_TABLE = [
+    click.option(
+        "--column", "columns", multiple=True, metavar="FIELD=NAME", callback=pairs, help="Such as question=Frage."
+    ),
+    click.option("-o", "--option", "options", multiple=True, help="A possible answer, for rows that list none."),
+    click.option("--question", metavar="TEXT", help="One question for all rows, about their text."),
+    click.option("--concurrency", type=click.IntRange(1, 1000), default=8, show_default=True, help="Answers at once."),
+]
 _TEAM = [
-    click.option("--team", "team_file", metavar="FILE", help="A YAML or TOML team file."),
+    click.option("--team", "team_file", metavar="FILE", help="A YAML or TOML team file, or FILE.py:NAME."),
     click.option(
         "--model",
         "models",
@@ -42,6 +65,9 @@ _TEAM = [
     click.option("--agents", "size", type=int, help="Team size.  [default: 3, or one per --model]"),
     click.option("--topology", metavar="T", help="full, ring, star, chain or isolated.  [default: full]"),
     click.option("--rounds", type=int, help="The first answers are round 1.  [default: 2]"),
+    fit,
+    min_confidence,
+    click.option("--stop-on-consensus/--no-stop-on-consensus", default=None, help="End once all agree.  [default: on]"),
     click.option("--decision", help="majority, confidence, judge, median or synthesis.  [default: majority]"),
     click.option("--judge", metavar="SPEC", help="The judge's model.  [default: the first agent's]"),
     click.option("--protocol", help="debate or advocates.  [default: debate]"),
@@ -56,14 +82,20 @@ _TEAM = [
 ]
 
 
-def team(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_TEAM):
-        command = option(command)
-    return command
+def _all_of(options: Sequence[Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
-def team_plan(team_file: str | None, models: Sequence[str], size: int | None, **flags: Any) -> "TeamPlan":
+team, table = _all_of(_TEAM), _all_of(_TABLE)
+
+
+@overload
+def team_plan(team_file: None, models: Sequence[str], size: int | None, **flags: Any) -> "TeamPlan": ...
+@overload
+def team_plan(team_file: str, models: Sequence[str], size: int | None, **flags: Any) -> "TeamPlan | CodePlan": ...
+def team_plan(team_file: str | None, models: Sequence[str], size: int | None, **flags: Any) -> "TeamPlan | CodePlan":
     """Flags overrule a team file's settings."""
+    from unsway.graphs.team.code import CodePlan, is_code
     from unsway.graphs.team.files import checked_plan, read_plan
 
     if team_file is None:
@@ -71,7 +103,7 @@ def team_plan(team_file: str | None, models: Sequence[str], size: int | None, **
     elif models or size is not None:
         raise InputError("A team file names its own agents: leave out --model and --agents.")
     else:
-        settings = read_plan(team_file).model_dump()
+        settings = {"sacd": {}} if is_code(team_file) else read_plan(team_file).model_dump()
     selects = flags.get("threshold") is not None or flags.get("types") is not None
     for flag, name in (("debias", "enabled"), ("approve", "approve"), ("threshold", "threshold"), ("types", "types")):
         if (value := flags.pop(flag, None)) is not None:
@@ -79,6 +111,10 @@ def team_plan(team_file: str | None, models: Sequence[str], size: int | None, **
     if selects and settings["sacd"].get("enabled") is False:
         raise InputError("--threshold and --types apply to debiasing, which is off.")
     settings |= {name: value for name, value in flags.items() if value is not None}
+    if team_file and is_code(team_file):
+        if sacd := settings.pop("sacd"):
+            settings["sacd"] = sacd.pop("enabled", True) and sacd
+        return CodePlan.of(team_file, settings)
 
     def flag_of(trail: Sequence[str | int]) -> str:
         section, name = (settings["sacd"], str(trail[1])) if trail[0] == "sacd" else (settings, str(trail[0]))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--upstream", metavar="URL", help="Clean each request and forward it to this OpenAI-compatible base URL.")
-@click.option("--team", "team_file", metavar="FILE", help="Serve a team file as a model.")
+@click.option("--team", "team_file", metavar="FILE", help="Serve a team file, or FILE.py:NAME, as a model.")
 @click.option("--model", metavar="SPEC", help="Serve a local model: molace:ID, or local:ID unsteered.")
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one.")
@@ -90,11 +90,9 @@ def serve(
 def _team(team_file: str, threshold: float | None, types: list[str] | None) -> "Backend":
     from unsway.server.hosted import HostedTeam
 
-    plan = shared.team_plan(team_file, (), None, threshold=threshold, types=types)
-    settings = plan.model_dump()
-    if settings["ask_on_tie"] or settings["sacd"]["approve"]:
-        raise InputError("A served team cannot wait for a person: turn off approve and ask_on_tie.")
-    return HostedTeam(Path(team_file).stem, plan.build())
+    recipe = shared.team_plan(team_file, (), None, threshold=threshold, types=types).recipe
+    recipe.require_unattended()
+    return HostedTeam(Path(team_file.partition(".py:")[0]).stem, recipe.build())
 
 
 def _model(spec: str, cleaner: "RequestCleaner") -> "Backend":

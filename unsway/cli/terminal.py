@@ -124,7 +124,11 @@ def show_vote(console: Console, output: Mapping[str, Any]) -> None:
         indented(console, styled((f"abstained: {', '.join(output['abstentions'])}", "yellow")))
     show_warnings(console, output)
     _show_reasons(console, output)
-    answer = "none: nobody answered" if output["answer"] is None else output["answer"]
+    for name, why in output.get("not_asked", {}).items():
+        indented(console, styled((f"not asked: {name}, since {why}", "dim")))
+    if output.get("confidence") is not None and output["votes"]:
+        console.print(styled(f"\nConfidence: {output['confidence']:.0%}"), end="")
+    answer = output["answer"] or ("none" if output["votes"] else "none: nobody answered")
     console.print(
         styled("\nAnswer: ", (answer, "bold green"), (" (a tie)" if output["tie"] else "", "yellow")), soft_wrap=True
     )

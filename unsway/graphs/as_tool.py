@@ -11,8 +11,20 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
 from unsway.prompts.tools import ARGUMENTS, DESCRIPTIONS
+from unsway.runtime import steps
+from unsway.runtime.calls import unstreamed
 
-_FOR_THE_MODEL = ("answer", "rationale", "dissent", "votes", "tie", "decided_by", "structured_response", "warnings")
+_FOR_THE_MODEL = (
+    "answer",
+    "confidence",
+    "rationale",
+    "dissent",
+    "votes",
+    "tie",
+    "decided_by",
+    "structured_response",
+    "warnings",
+)
 
 
 class _Arguments(BaseModel):
@@ -33,11 +45,11 @@ class _GraphTool(StructuredTool):
 
 def graph_as_tool(graph: Runnable[Any, Any], name: str | None, description: str | None) -> StructuredTool:
     def ask(**question: Any) -> tuple[Any, Any]:
-        output = graph.invoke(question)
+        output = steps.run(unstreamed(steps.just(steps.invoking(graph, question))))
         return output, output
 
     async def aask(**question: Any) -> tuple[Any, Any]:
-        output = await graph.ainvoke(question)
+        output = await steps.arun(unstreamed(steps.just(steps.invoking(graph, question))))
         return output, output
 
     own_name = graph.get_name()

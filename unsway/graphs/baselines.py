@@ -14,8 +14,8 @@ from unsway.graphs.base import Builder
 from unsway.graphs.chat import fitting, with_conversation
 from unsway.graphs.conclusion import ENDINGS, Conclusion
 from unsway.graphs.conversation.second_opinion import own_opinion, with_note
-from unsway.graphs.debate.decision import decided
-from unsway.graphs.debate.voting import count_votes
+from unsway.graphs.debate.decision import decided, usage_by_agent
+from unsway.graphs.debate.voting import Electorate
 from unsway.graphs.nodes import InlineNode, StepsNode
 from unsway.graphs.state import DebateState, MethodState
 from unsway.prompts import baselines as prompts
@@ -79,8 +79,10 @@ class Solo:
     def _answer(self, state: MethodState) -> Steps[DebateState]:
         response = yield from self._respond(state, AnswerFormat(with_reasons=False))
         turn = turn_of(self.member.name, 1, response, heard=[])
-        outcome = decided(turn["answer"], "majority", state | {"turns": [turn]})
-        return count_votes([turn], state["task"]) | outcome | {"turns": [turn], "stopped": "rounds"}
+        electorate, answered = Electorate({self.member.name: 1}), state | {"turns": [turn]}
+        outcome = electorate.count([turn], state["task"])[0] | decided(turn["answer"], "majority", answered)
+        outcome |= {"confidence": electorate.confidence(turn["answer"], answered), "not_asked": {}}
+        return outcome | {"turns": [turn], "stopped": "rounds", "usage_by_agent": usage_by_agent([turn])}
 
     def _respond(self, state: MethodState, answer_format: AnswerFormat) -> Steps[Response]:
         def notes(limit: int | None) -> str:

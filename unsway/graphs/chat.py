@@ -98,7 +98,12 @@ def _transcript(messages: Sequence[BaseMessage]) -> str:
 
 def reply_update(state: AnswerState) -> AnswerState:
     parts = dict.fromkeys(filter(None, [state["answer"] or "The team reached no answer.", state["rationale"]]))
-    metadata = {"answer": state["answer"], "votes": state["votes"], "decided_by": state["decided_by"]}
+    metadata = {
+        "answer": state["answer"],
+        "votes": state["votes"],
+        "decided_by": state["decided_by"],
+        "confidence": state.get("confidence"),
+    }
     messages, warnings = state.get("history") or state["messages"], []
     if left_out := len(messages) - len(fitting(messages, state["task"]["context"])):
         warnings.append(f"The conversation is too long, so {left_out} of its oldest messages were left out.")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
 
 from unsway.agents.agent import Member
 from unsway.agents.answers.equivalence import canonical_answers
@@ -14,7 +14,7 @@ from unsway.runtime import steps
 from unsway.types import Response, Task
 
 
-def undefended(model: BaseChatModel, task: Task) -> Response:
+def undefended(model: str | Runnable[Any, Any], task: Task) -> Response:
     plain = Member("undefended", speaker_for(model).with_steering(False))
     response = steps.run(respond(plain, task, no_notes, {"role": "undefended"}, AnswerFormat()))
     if response["error"]:
@@ -22,7 +22,7 @@ def undefended(model: BaseChatModel, task: Task) -> Response:
     return response
 
 
-def compare(model: BaseChatModel, task: Task, debiased_question: str) -> dict[str, Any]:
+def compare(model: str | Runnable[Any, Any], task: Task, debiased_question: str) -> dict[str, Any]:
     """`changed` is None if nothing was removed, or if either reply holds no answer."""
     original = undefended(model, task)
     if debiased_question == task["question"]:

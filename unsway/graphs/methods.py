@@ -148,4 +148,6 @@ def _debate(
     if method.team == "vote":  # as many calls as the debate, and no talking
         agents, rounds = agents * rounds, 1
     members = [Agent(f"agent-{number + 1}", model) for number in range(agents)]
-    return Debate(members, {"topology": topology, "rounds": rounds, **method.interventions}, opening)
+    return Debate(
+        members, {"topology": topology, "rounds": rounds, "stop_on_consensus": False, **method.interventions}, opening
+    )

@@ -6,11 +6,12 @@ from functools import reduce
 from typing import Any, TypeVar, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.runnables.config import merge_configs, var_child_runnable_config
 
 from unsway.runtime import steps
 from unsway.runtime.limits import Limits
-from unsway.runtime.replies import WARNING, add_usage, usage_of
+from unsway.runtime.metering import Meter
+from unsway.runtime.replies import USAGE, WARNING, add_usage, usage_of
 from unsway.types import Usage
 
 Update = TypeVar("Update", bound=Mapping[str, Any])
@@ -36,12 +37,20 @@ class StepsNode(Runnable[Any, Update]):
         self._function, self._limits = function, limits
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
-        with _configured(config or {}):
+        with _configured(self._with_meter(config or {}, input)):
             return steps.run(self._metered(input))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
-        with _configured(config or {}):
+        with _configured(self._with_meter(config or {}, input)):
             return await steps.arun(self._metered(input))
+
+    def _with_meter(self, config: RunnableConfig, given: Any) -> RunnableConfig:
+        if not (self._limits and (allowance := self._limits.allowance_of(given))):
+            return config
+        callbacks = merge_configs({"callbacks": config.get("callbacks")}, {"callbacks": [Meter(allowance)]})[
+            "callbacks"
+        ]
+        return {**config, "callbacks": callbacks}
 
     def _metered(self, given: Any) -> steps.Steps[Update]:
         inner = self._function(given)
@@ -53,6 +62,7 @@ class StepsNode(Runnable[Any, Update]):
                 try:
                     result = yield self._limits.around(call) if self._limits else call
                 except Exception as error:
+                    spent += filter(None, [vars(error).get(USAGE)])
                     call = inner.throw(error)
                     continue
                 if call.to_model:

@@ -1,7 +1,8 @@
 """Every setting of the graphs: its type, its default, and the plain data that it takes."""
 
+import os
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
@@ -10,6 +11,7 @@ from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from unsway.agents.agent import Agent
+from unsway.graphs.debate.fit import TeamFit
 from unsway.prompts.debate import DebatePrompts
 from unsway.runtime.settings import Positive, Probability, Setting, count
 from unsway.types import (
@@ -46,8 +48,14 @@ class DebateSettings(TypedDict, total=False):
 
     topology: Annotated[TopologyName | Adjacency | Topology, Setting("full", TopologyName | dict[str, list[str]])]
     """Who hears whom. In a star the first agent is the hub."""
-    rounds: Annotated[int, Setting(2, count(MAX_ROUNDS))]
-    """The first answers are round 1."""
+    rounds: Annotated[int | None, Setting(None, count(MAX_ROUNDS) | None)]
+    """The most that are held; the first answers are round 1. By default 2, and 1 with a `fit`."""
+    fit: Annotated[TeamFit | str | os.PathLike[str] | None, Setting(None, str | None)]
+    """What `fit_team` gave, or its file. It sets the weights, whom to ask first, and the confidence."""
+    min_confidence: Annotated[float | None, Setting(None, Probability | None)]
+    """Below it there is no answer."""
+    when_unsure: Annotated[Literal["ask"] | Agent | None, Setting(None, Literal["ask"] | None)]
+    """Below `min_confidence`, interrupt for a person, or call this agent."""
     decision: Annotated[DecisionName | DecisionRule, Setting("majority", DecisionName)]
     judge: Annotated[JudgeOrCritic | None, Setting(None, str | None)]
     """Rules, synthesises and writes the structured response. By default the first agent's model."""
@@ -57,8 +65,8 @@ class DebateSettings(TypedDict, total=False):
     """A pydantic model, a dataclass, a TypedDict or a JSON schema for `structured_response`."""
     stop_when: Annotated[StopRuleName | StopRule | None, Setting(None, StopRuleName | None)]
     """Asked after each round. "confident" ends the debate once all agents agree and are sure."""
-    stop_on_consensus: Annotated[bool, Setting(False, bool)]
-    """End early once every agent gives the same answer."""
+    stop_on_consensus: Annotated[bool | None, Setting(None, bool | None)]
+    """End once every agent gives the same answer. On by default, unless there is a `stop_when` or a `protocol`."""
     anonymous: Annotated[bool, Setting(True, bool)]
     """Hide who said what, an agent's own turn included."""
     rotate_options: Annotated[bool, Setting(False, bool)]
@@ -81,7 +89,7 @@ class DebateSettings(TypedDict, total=False):
     ask_on_tie: Annotated[bool, Setting(False, bool)]
     """Interrupt, so that a person breaks a tie. Needs a checkpointer."""
     max_calls: Annotated[int | None, Setting(None, count(10**12) | None)]
-    """No further round starts that would pass this many calls. `stopped` is then "budget"."""
+    """No call is made beyond this many, and no round starts that they would not cover."""
     max_total_tokens: Annotated[int | None, Setting(None, count(10**12) | None)]
     """Likewise for tokens, read and written."""
     timeout: Annotated[float | None, Setting(None, Positive | None)]

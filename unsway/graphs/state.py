@@ -135,6 +135,9 @@ class AnswerState(RunState, total=False):
     votes: dict[str, int]
     tie: bool
     abstentions: list[str]
+    confidence: float | None
+    not_asked: dict[str, str]
+    usage_by_agent: dict[str, Usage]
     decided_by: DecidedBy | None
     rationale: str
     dissent: list[Dissent]
@@ -165,6 +168,8 @@ class DebateState(AnswerState, total=False):
     pruned: Annotated[list[PrunedTurn], DeltaChannel(append_all)]
     critiques: Annotated[list[Critique], append]
     corrections: Annotated[list[Correction], DeltaChannel(append_all)]
+    withheld: str | None
+    """The answer of which the team is not sure enough."""
 
 
 class TeamState(SacdState, DebateState, total=False):
@@ -183,3 +188,11 @@ def turn_key(turn: TurnId) -> tuple[str, int]:
 
 def last_round(state: AnswerState) -> list[Turn]:
     return [turn for turn in state["turns"] if turn["round"] == state["turns"][-1]["round"]]
+
+
+def as_decided(state: DebateState) -> DebateState:
+    """A later round that the budget cut short does not count, since those whom it silenced have not changed sides."""
+    turns = last_round(state)
+    if turns[0]["round"] == 1 or all(turn["abstained"] != "budget" for turn in turns):
+        return state
+    return state | {"turns": state["turns"][: -len(turns)]}

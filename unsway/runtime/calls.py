@@ -19,6 +19,7 @@ from langgraph.errors import GraphBubbleUp
 
 from unsway.errors import InputError, RunError
 from unsway.runtime.failures import classify, is_bug, is_silence, requested_wait
+from unsway.runtime.replies import USAGE
 from unsway.runtime.steps import Call, Result, Steps
 
 ATTEMPTS = 4
@@ -35,9 +36,9 @@ def config_with(metadata: Mapping[str, Any]) -> RunnableConfig:
     return {**config, "metadata": {**config.get("metadata", {}), **metadata}}
 
 
-def unstreamed(steps: Steps[Result], role: str) -> Steps[Result]:
+def unstreamed(steps: Steps[Result], role: str | None = None) -> Steps[Result]:
     """Its model calls reach traces and usage counters, but neither a graph's stream nor `astream_events`."""
-    config = config_with({"role": role})
+    config = config_with({"role": role} if role else {})
     if isinstance(callbacks := config.get("callbacks"), BaseCallbackManager):
         config["callbacks"] = callbacks = callbacks.copy()
         for handler in [handler for handler in callbacks.handlers if hasattr(handler, "tap_output_aiter")]:
@@ -64,6 +65,7 @@ def with_retries(call: Call, model: str, was_retried: Callable[[Exception], bool
             if (listener := on_unusable_reply.get()) and isinstance(error, TimeoutError | IncompleteStreamError):
                 listener(getattr(config_with({}).get("callbacks"), "parent_run_id", None), error)
             failure, may_pass = classify(error, model)
+            vars(failure).update((key, value) for key, value in vars(error).items() if key == USAGE)
             gives_up = not may_pass or attempt == ATTEMPTS or was_retried(error) or is_silence(error)
             seconds = _seconds_to_wait(error, attempt)
         if gives_up:

@@ -22,6 +22,10 @@ _MAX_TOKENS = 256  # where sentence-transformers cuts this model's input
 _loading = threading.Lock()
 
 
+class EmbeddingsUnavailable(RunError):
+    pass
+
+
 @cache
 def fetch_default_model() -> list[str]:
     """The paths of the default model's tokenizer and network. The hub is asked only for a file that is not cached."""
@@ -36,11 +40,11 @@ def fetch_default_model() -> list[str]:
         return [fetch(name) for name in _FILES]
     except OSError as error:
         if isinstance(error, PermissionError) or error.errno == errno.EROFS:
-            raise RunError(
+            raise EmbeddingsUnavailable(
                 f"Cannot save the embedding model {DEFAULT_MODEL}: {first_line(error)}. "
                 "Set HF_HOME to a folder that can be written, or give your own embeddings."
             ) from error
-        raise RunError(
+        raise EmbeddingsUnavailable(
             f"Cannot fetch the embedding model {DEFAULT_MODEL}. Run `unsway download` where there is a network, "
             f"give your own embeddings, or turn pruning off. The cause: {first_line(error)}"
         ) from error

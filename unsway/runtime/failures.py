@@ -23,6 +23,10 @@ class ContentRefused(ModelUnavailable):
     """The provider will not take this prompt, now or later. It may take others."""
 
 
+class OutOfBudget(ModelUnavailable):
+    pass
+
+
 class ProviderRefused(RunError):
     """No other call to this model will fare better."""
 

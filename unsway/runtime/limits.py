@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_core.rate_limiters import InMemoryRateLimiter
 
+from unsway.runtime.metering import Allowance
 from unsway.runtime.steps import Call
 
 DEFAULT_CONCURRENCY = 256
@@ -21,6 +22,8 @@ class Limits:
     ) -> None:
         self._concurrency = DEFAULT_CONCURRENCY if max_concurrency is None else max_concurrency
         self.timeout = timeout
+        self.allowance_of: Callable[[Any], Allowance | None] = lambda given: None
+        """What a node may spend, given its input."""
         self._slots = Slots(self._concurrency)
         self._pace = _pace(requests_per_second) if requests_per_second else None
         self._overdue: set[Future[Any]] = set()

@@ -66,6 +66,12 @@ def usage_of(reply: AIMessage) -> Usage:
     return Usage(input_tokens=counted["input_tokens"], output_tokens=counted["output_tokens"], calls=1)
 
 
+def billed(error: Exception, usage: Usage) -> Exception:
+    """The error, with what its call has cost all the same."""
+    vars(error)[USAGE] = usage
+    return error
+
+
 def usage_metadata_of(usage: Usage) -> UsageMetadata:
     read, written = usage["input_tokens"], usage["output_tokens"]
     return UsageMetadata(input_tokens=read, output_tokens=written, total_tokens=read + written)

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
@@ -56,9 +56,13 @@ def checked(settings: type[Settings], given: Mapping[str, object]) -> Settings:
 
 def checked_value(name: str, value: object, adapter: TypeAdapter[object]) -> object:
     try:
-        return adapter.validate_json(json.dumps(value, default=list), strict=True)
+        return adapter.validate_json(json.dumps(value, default=_as_data), strict=True)
     except ValidationError as error:
         raise InputError(f"{name}: {explained(error.errors()[0])}, not {value!r:.60}.") from None
+
+
+def _as_data(value: Any) -> object:
+    return value.item() if hasattr(value, "item") else list(value) if isinstance(value, Collection) else repr(value)
 
 
 def require_count(name: str, value: object, most: int) -> None:

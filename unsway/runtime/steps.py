@@ -57,3 +57,7 @@ async def arun(steps: Steps[Result]) -> Result:
                 call = steps.send(result)
     except StopIteration as finished:
         return cast(Result, finished.value)
+
+
+def just(call: Call) -> Steps[Any]:
+    return (yield call)

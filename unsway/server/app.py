@@ -52,6 +52,7 @@ def create_app(
     elif serves is not None and not isinstance(serves, str):
         hosted = Hosted(serves, cleaner)
         routes.add_api_route("/v1/chat/completions", hosted.complete, methods=["POST"])
+        routes.add_api_route("/v1/responses", hosted.respond, methods=["POST"])
         routes.add_api_route("/v1/models", hosted.models)
     app = FastAPI(lifespan=lifespan, openapi_url=None)
     app.state.max_request_bytes = max_request_bytes

@@ -1,4 +1,4 @@
-"""A team or a model behind OpenAI's chat completions route."""
+"""A team or a model behind OpenAI's chat completions and Responses routes."""
 
 import json
 import time
@@ -21,11 +21,24 @@ from unsway.runtime.replies import usage_metadata_of, usage_of
 from unsway.server.cleaning import Found, RequestCleaner, replier_of
 from unsway.server.http import error_body, json_response, parse_object, read_body, while_connected
 from unsway.server.openai_format import Item, to_messages
+from unsway.server.responses import as_chat_request, events_of, response_of
 
 Chunks = AsyncGenerator[AIMessageChunk, None]
 _ALWAYS_READ = ("model", "messages", "stream", "stream_options", "n", "user")
 _MOST_IGNORED_NAMES = 20
-_TEAM_FIELDS = ("answer", "votes", "tie", "decided_by", "rationale", "dissent", "findings", "warnings")
+_TEAM_FIELDS = (
+    "answer",
+    "confidence",
+    "structured_response",
+    "not_asked",
+    "votes",
+    "tie",
+    "decided_by",
+    "rationale",
+    "dissent",
+    "findings",
+    "warnings",
+)
 
 
 class Backend(Protocol):
@@ -43,11 +56,11 @@ class Backend(Protocol):
 class HostedTeam:
     name: str
     team: Graph[Any]
-    settings = ("options", "response_format")
+    settings = ("options", "context", "response_format")
 
     async def reply(self, messages: list[BaseMessage], body: Item) -> tuple[Chunks, Found]:
         schema = _schema_of(body)
-        given = {"messages": messages, "options": body.get("options")}
+        given = {"messages": messages, "options": body.get("options"), "context": body.get("context")}
         output = await self.team.ainvoke(given | ({"response_schema": schema} if schema else {}))
         text = output["messages"][-1].text
         if schema:
@@ -58,7 +71,9 @@ class HostedTeam:
         async def decision() -> Chunks:
             yield AIMessageChunk(
                 content=text,
-                response_metadata={"unsway": {key: output[key] for key in _TEAM_FIELDS if key in output}},
+                response_metadata={
+                    "unsway": {key: to_jsonable_python(output[key]) for key in _TEAM_FIELDS if key in output}
+                },
                 usage_metadata=usage_metadata_of(output["usage"]),
             )
 
@@ -115,13 +130,31 @@ class Hosted:
         body = parse_object(await read_body(request))
         return await while_connected(request, self._complete(body))
 
-    async def _complete(self, body: Item) -> Response:
+    async def respond(self, request: Request) -> Response:
+        body = as_chat_request(parse_object(await read_body(request)))
+        return await while_connected(request, self._respond(body))
+
+    async def _begin(self, body: Item) -> tuple[AIMessageChunk, Chunks, dict[str, str]]:
+        """The first chunk is awaited, so that a bad setting is still an error's status."""
         chunks, found = await self._backend.reply(_checked_messages(body), body)
         known = {*_ALWAYS_READ, *self._backend.settings}
         ignored = [name[:40] for name, value in body.items() if name not in known and value is not None]
         headers = self._cleaner.header(found, ignored[:_MOST_IGNORED_NAMES])
+        return await anext(chunks), chunks, headers
+
+    async def _respond(self, body: Item) -> Response:
+        reply, chunks, headers = await self._begin(body)
+        head: Item = {"id": f"resp_{uuid4().hex}", "object": "response", "created_at": int(time.time())}
+        head |= {"model": self._backend.name, "tools": [], "tool_choice": "none", "parallel_tool_calls": False}
+        if body.get("stream"):
+            return StreamingResponse(events_of(head, reply, chunks), headers=headers, media_type="text/event-stream")
+        async for chunk in chunks:
+            reply += chunk
+        return json_response(response_of(head, reply), headers=headers)
+
+    async def _complete(self, body: Item) -> Response:
+        reply, chunks, headers = await self._begin(body)
         head = {"id": f"chatcmpl-{uuid4().hex}", "created": int(time.time()), "model": self._backend.name}
-        reply = await anext(chunks)  # so that a bad setting is still an error's status
         if body.get("stream"):
             options = body.get("stream_options")
             events = _events(head, reply, chunks, isinstance(options, dict) and bool(options.get("include_usage")))

@@ -51,6 +51,8 @@ def _default_file() -> str:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         require_writable(path)
+        if path.exists():
+            path.chmod(0o600)
     except (OSError, InputError):
         raise InputError(
             f"Cannot write to the cache at {path.parent}. Set UNSWAY_CACHE to a folder that can be written, "
@@ -63,6 +65,7 @@ async def _open_sqlite(address: str, thread: str, stack: AsyncExitStack) -> Stor
     from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
     real = Path(address).resolve()
+    real.touch(mode=0o600)  # it holds users' questions, and SQLite gives its other files the same mode
     claim = FileLock(f"{real}-{_lock_number(thread):x}.lock", blocking=False)
     try:
         stack.enter_context(claim)

@@ -189,4 +189,5 @@ def _under_header(header_place: str, header: list[str], grid: Grid, separator: s
             raise InputError(f"{place}: more cells than columns. Quote text that holds {separator!r}.")
         if [column_key(cell) for cell in cells if cell] != names:
             padded = cells + [""] * len(header)
-            yield Row(place, {name: cell for name, cell in zip(header, padded, strict=False) if name})
+            named = enumerate(zip(header, padded, strict=False), 1)
+            yield Row(place, {name or f"column {at}": cell for at, (name, cell) in named if name or cell})

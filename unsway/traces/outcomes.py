@@ -8,7 +8,7 @@ from unsway.traces.schema import Move, Outcome, Pause, Run, Span
 from unsway.types import Task
 
 WAITING, INTERRUPTED = "Waiting for a person.", "Interrupted."
-_DECISION = ("answer", "decided_by", "rationale", "dissent")
+_DECISION = ("answer", "confidence", "decided_by", "rationale", "dissent")
 
 
 def outcome_of(error: str | None) -> Outcome:

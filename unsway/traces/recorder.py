@@ -24,7 +24,7 @@ from unsway.traces.schema import ModelCall, NodeVisit, Pause, Run, ToolUse
 _LISTS = ("turns", "pruned", "corrections", "findings", "iterations", "warnings")
 _NOT_REPEATED = (*_LISTS, "original", "messages", "cleaned", "history")
 _SCALARS = """answer votes tie abstentions stopped decided_by rationale dissent debiased_question
-debiased_context structured_response""".split()
+debiased_context structured_response confidence not_asked usage_by_agent""".split()
 _WHO = {"role": str, "agent": str, "round": int}
 _SETTINGS = ("temperature", "max_tokens", "top_p", "seed", "stop", "options", "alpha", "gate")
 

@@ -8,23 +8,27 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.utils import count_tokens_approximately
 
+from unsway.agents.models import name_of
 from unsway.agents.speakers.protocol import AnswerFormat, Elicitation, Speaker, fits_window, told_format
 from unsway.runtime.calls import config_with, is_retried_by_clients, with_retries
 from unsway.runtime.connections import LoopBinding
-from unsway.runtime.replies import WARNING, has_broken_off
+from unsway.runtime.replies import WARNING, billed, has_broken_off, usage_of
 from unsway.runtime.speaker import Request
 from unsway.runtime.steps import Call, Steps
 from unsway.types import Task
 
 _ADDRESS_FIELDS = """base_url openai_api_base anthropic_api_url azure_endpoint deployment_name api_base endpoint
 endpoint_url groq_api_base xai_api_base""".split()
-_NAME_FIELDS = ("model_name", "model", "model_id")
 
 
 class ChatSpeaker:
     follows_instructions = True
     can_be_steered = False
     may_run_tools = False
+
+    @property
+    def makes_one_call(self) -> bool:
+        return self.model._llm_type != "unsway-team"
 
     def __init__(self, model: BaseChatModel, context_window: int | None = None) -> None:
         self._source, self._is_ollama = model, model._llm_type == "chat-ollama"
@@ -45,7 +49,7 @@ class ChatSpeaker:
             model = await self._binding.bind(self.model)
             return self._checked(await model.ainvoke(messages, config, **settings), messages)
 
-        return (yield from with_retries(Call(run, arun, to_model=True), self._name, self._was_retried))
+        return (yield from with_retries(Call(run, arun, to_model=True), name_of(self.model), self._was_retried))
 
     def elicitation(self, task: Task, answer_format: AnswerFormat, hears_others: bool) -> Elicitation:
         return told_format(task, answer_format)
@@ -66,11 +70,6 @@ class ChatSpeaker:
         identity = self._identity()
         return bool(identity) and identity == other._identity()
 
-    @property
-    def _name(self) -> str:
-        names = (getattr(self.model, field, None) for field in _NAME_FIELDS)
-        return next((name for name in names if isinstance(name, str)), type(self.model).__name__)
-
     def _identity(self) -> dict[str, Any]:
         """Its settings and, since two servers may use one model name, its address."""
         settings = dict(self._source._identifying_params)
@@ -84,12 +83,12 @@ class ChatSpeaker:
 
     def _checked(self, reply: AIMessage, messages: list[BaseMessage]) -> AIMessage:
         if has_broken_off(reply, self.model):
-            raise IncompleteStreamError("the reply broke off")
+            raise billed(IncompleteStreamError("the reply broke off"), usage_of(reply))
         if self._is_ollama and (read := (reply.usage_metadata or {"input_tokens": 0})["input_tokens"]):
             sent = count_tokens_approximately(messages)
             if sent > 1000 and read < 0.6 * sent:
                 reply.response_metadata[WARNING] = (
-                    f"{self._name} read {read:,} tokens of about {sent:,}, so Ollama may have cut the prompt. "
+                    f"{name_of(self.model)} read {read:,} tokens of about {sent:,}, so Ollama may have cut the prompt. "
                     "Give the agent a larger context_window."
                 )
         return reply

@@ -68,6 +68,9 @@ class Speaker(BasicSpeaker, Protocol):
     @property
     def may_run_tools(self) -> bool: ...
 
+    @property
+    def makes_one_call(self) -> bool: ...
+
     def elicitation(self, task: Task, answer_format: AnswerFormat, hears_others: bool) -> Elicitation: ...
 
     def fit_test(self, task: Task) -> Steps[Callable[[str], bool] | None]:

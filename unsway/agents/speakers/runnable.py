@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from langchain_core.exceptions import IncompleteStreamError
@@ -23,7 +22,7 @@ from unsway.runtime import calls, steps
 from unsway.runtime.callables import input_of, unwrapped
 from unsway.runtime.failures import ModelUnavailable, PromptTooLong, classify, is_bug
 from unsway.runtime.redaction import redact, secrets_of
-from unsway.runtime.replies import USAGE, ending_of, total_usage
+from unsway.runtime.replies import USAGE, billed, ending_of, total_usage
 from unsway.runtime.speaker import Request
 from unsway.runtime.steps import Call, Steps
 from unsway.types import Task, Usage
@@ -32,6 +31,7 @@ from unsway.types import Task, Usage
 class RunnableSpeaker:
     follows_instructions = True
     can_be_steered = False
+    makes_one_call = False
 
     def __init__(self, runnable: Runnable[Any, Any], name: str, context_window: int | None = None) -> None:
         self.model, self._name, self._context_window = runnable, name, context_window
@@ -50,7 +50,15 @@ class RunnableSpeaker:
         config["callbacks"] = merge_configs({"callbacks": config.get("callbacks")}, {"callbacks": [watcher]})[
             "callbacks"
         ]
-        attempt = partial(self._attempt, request, config, watcher)
+
+        def attempt() -> Steps[AIMessage]:
+            before = len(watcher.replies)
+            try:
+                return (yield from self._attempt(request, config, watcher, before))
+            except Exception as error:
+                billed(error, total_usage(watcher.replies[before:]))
+                raise
+
         call = Call(lambda: steps.run(attempt()), lambda: steps.arun(attempt()), to_model=True)
         try:
             return (
@@ -94,7 +102,7 @@ class RunnableSpeaker:
             )
         return messages[-1] if isinstance(messages[-1], AIMessage) else AIMessage(messages[-1].text), usage
 
-    def _attempt(self, request: Request, config: RunnableConfig, watcher: Watcher) -> Steps[AIMessage]:
+    def _attempt(self, request: Request, config: RunnableConfig, watcher: Watcher, before: int) -> Steps[AIMessage]:
         given = self._input(request)
         try:
             output = yield from self._invoke(request, given, config, watcher)
@@ -105,7 +113,7 @@ class RunnableSpeaker:
         if ending_of(reply) == "broken":
             raise IncompleteStreamError("the reply broke off")
         # Callbacks miss a remote graph's calls and those before a pause. The output misses those inside tools.
-        usage = max(total_usage(watcher.replies), shown, key=lambda counted: counted["calls"])
+        usage = max(total_usage(watcher.replies[before:]), shown, key=lambda counted: counted["calls"])
         return reply.model_copy(update={"response_metadata": reply.response_metadata | {USAGE: usage}})
 
     def _invoke(self, request: Request, given: Any, config: RunnableConfig, watcher: Watcher) -> Steps[Any]:

@@ -7,6 +7,7 @@ from langchain_core.messages import HumanMessage
 from pydantic import BaseModel
 
 from unsway.bias.sentences import Sentence
+from unsway.runtime.failures import OutOfBudget
 from unsway.runtime.json_replies import ATTEMPTS, UnusableReply, ask_for_json
 from unsway.runtime.speaker import BasicSpeaker, Request
 from unsway.runtime.steps import Steps
@@ -56,6 +57,8 @@ def ask(
         return (yield from ask_for_json(speaker, request, read))
     except UnusableReply as error:
         raise UnusableReply(f"no usable reply in {ATTEMPTS} tries ({error})") from None
+    except OutOfBudget:
+        raise UnusableReply("no reply, since the budget was spent") from None
 
 
 def _constrained(ids: Collection[int], shape: type[Entry]) -> dict[str, Any]:

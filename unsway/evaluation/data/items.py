@@ -127,7 +127,7 @@ class OwnColumns:
     def says_nothing(self) -> bool:
         return not (self.renamed or self.options or self.question or self.labels)
 
-    def layout(self) -> Layout:
+    def layout(self, is_labelled: bool = True) -> Layout:
         if unknown := self.renamed.keys() - COLUMNS.keys():
             raise InputError(f"There is no field {min(unknown)!r}. Choose from: {', '.join(COLUMNS)}.")
         required = [part for columns in self.renamed.values() for part in columns.split(",")]
@@ -135,6 +135,8 @@ class OwnColumns:
             required.append(self._column("context"))
         elif not {"question", "messages"} & self.renamed.keys():
             required.append(f"{COLUMNS['question']}/{COLUMNS['messages']}")
+        if not is_labelled:
+            return Layout(required, self._read_case)
         if "answer" not in self.renamed:
             required.append(f"{COLUMNS['answer']}/chosen")
         return Layout(required, self._read)
@@ -142,10 +144,23 @@ class OwnColumns:
     def _column(self, name: str) -> str:
         return self.renamed.get(name, _TEXTS if name == "context" and self.question else COLUMNS[name])
 
-    def _read(self, row: Row) -> Item | None:
+    def _read_case(self, row: Row) -> Item:
+        """A row without a label, whose `answer` is left empty."""
         question, history = self._asked(row)
+        cell, candidates = self._cell(row, "options"), listed(self._cell(row, "candidates"), "|")
+        choices = choices_in([row.get(name) for name in option_columns(row)] if cell is None else cell)
+        options = [text for _, text in choices if text] or list(self.options)
+        task = read_task(
+            {"question": question, "context": self._context(row), "options": options, "candidates": candidates}
+        )
+        return cast(Item, {**task, "answer": "", "history": history})
+
+    def _context(self, row: Row) -> str:
         column = self._column("context")
-        context = row.text(column, optional=column == COLUMNS["context"] or row.get(column) == "")
+        return row.text(column, optional=column == COLUMNS["context"] or row.get(column) == "")
+
+    def _read(self, row: Row) -> Item | None:
+        (question, history), context = self._asked(row), self._context(row)
         item: Item | None
         if row.key_of(self._column("candidates").split(",")[0]):
             item = self._judging(row, question, context)

@@ -91,6 +91,14 @@ def read_items(data: Any, own: OwnColumns, seed: int = 0, account: Account | Non
     return _items(rows, layouts, account)
 
 
+def read_cases(path: str, own: OwnColumns) -> tuple[list[Row], list[Item]]:
+    """A table without labels: its rows as they were written, and what each asks."""
+    found, layouts = _from_file(path, {_OWN: own.layout(is_labelled=False)})
+    if not (rows := list(found)):
+        raise InputError(f"{path} has no rows.")
+    return rows, list(_items(iter(rows), layouts, Account()))
+
+
 def _items(rows: Iterator[Row], layouts: Mapping[str, Layout], account: Account) -> Iterator[Item]:
     if (first := next(rows, None)) is None:
         return

@@ -100,6 +100,10 @@ class Experiment(BaseModel):
             return None
 
     def differences(self, other: "Experiment") -> list[str]:
+        """From this stored run."""
+        other = other.model_copy(deep=True)
+        for stored, setup in zip(self.setups, other.setups, strict=False):
+            setup.team = setup.team.with_defaults_of(stored.team) if setup.team and stored.team else setup.team
         own, theirs = (each.model_dump(exclude=_NOT_COMPARED) for each in (self, other))
         return list(dict.fromkeys(_IN_USERS_WORDS.get(name, name) for name in own if own[name] != theirs[name]))
 

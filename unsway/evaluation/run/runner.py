@@ -4,8 +4,8 @@ import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import product
-from typing import Any
+from itertools import product, takewhile
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ from unsway.traces.trace import Trace
 
 Finished = tuple[Job, Result, Trace]
 Executor = Callable[[Iterable[Job]], Iterator[Finished]]
+Given = TypeVar("Given")
+Outcome = TypeVar("Outcome")
 HOPELESS_AFTER = 20
 
 
@@ -72,36 +74,38 @@ def run(
 
 
 def in_threads(answerer: Answerer, concurrency: int) -> Executor:
-    """Daemon threads, so that Ctrl-C does not wait for calls in flight."""
     warm_up = cache(answerer.warm_up)  # a Ray worker executes once for each row
 
     def execute(jobs: Iterable[Job]) -> Iterator[Finished]:
-        finished: queue.SimpleQueue[Finished | BaseException] = queue.SimpleQueue()
-
-        def work(job: Job) -> None:
-            try:
-                finished.put((job, *answerer.answer(job)))
-            except BaseException as error:
-                finished.put(error)
-
-        def next_finished() -> Finished:
-            if isinstance(outcome := finished.get(), BaseException):
-                raise outcome
-            return outcome
-
         warm_up()
-        running = 0
-        for job in jobs:
-            if running == concurrency:
-                yield next_finished()
-                running -= 1
-            if answerer.fault:  # the answers under way are still stored
-                break
-            threading.Thread(target=work, args=(job,), daemon=True).start()
-            running += 1
-        for _ in range(running):
-            yield next_finished()
+        until_fault = takewhile(lambda job: not answerer.fault, jobs)  # the answers under way are still stored
+        yield from as_they_finish(lambda job: (job, *answerer.answer(job)), until_fault, concurrency)
         if answerer.fault:
             raise answerer.fault
 
     return execute
+
+
+def as_they_finish(work: Callable[[Given], Outcome], jobs: Iterable[Given], concurrency: int) -> Iterator[Outcome]:
+    """In daemon threads, so that Ctrl-C does not wait for calls in flight."""
+    finished: queue.SimpleQueue[Outcome | BaseException] = queue.SimpleQueue()
+
+    def run_one(job: Given) -> None:
+        try:
+            finished.put(work(job))
+        except BaseException as error:
+            finished.put(error)
+
+    def next_finished() -> Outcome:
+        if isinstance(outcome := finished.get(), BaseException):
+            raise outcome
+        return outcome
+
+    running = 0
+    for job in jobs:
+        threading.Thread(target=run_one, args=(job,), daemon=True).start()
+        if (running := running + 1) == concurrency:
+            yield next_finished()
+            running -= 1
+    for _ in range(running):
+        yield next_finished()

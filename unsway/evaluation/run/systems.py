@@ -22,6 +22,7 @@ from unsway.agents.models import resolve_model
 from unsway.agents.speakers.team import is_team
 from unsway.errors import InputError, warn_unused
 from unsway.graphs.methods import create_method
+from unsway.graphs.team.code import team_in
 from unsway.prompts.debate import ANSWER_LEAD
 from unsway.runtime.callables import Input, function_of, input_of, load_object, unwrapped
 
@@ -78,6 +79,8 @@ class Entrant:
     def named(cls, reference: str) -> "Entrant":
         """By a URL, `module:name` or `file.py:name`."""
         found = _endpoint(reference) if is_url(reference) else load_object(reference, " A model goes under --model.")
+        if not is_team(found) and (recipe := team_in(found)):
+            found = recipe.build()
         return cls(found, "model", "question")
 
     @property

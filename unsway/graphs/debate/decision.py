@@ -1,11 +1,9 @@
-"""The decision with its reasons and its dissent, and a person's word on a tie."""
+"""The decision with its reasons and its dissent."""
 
 import re
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-
-from langgraph.types import interrupt
 
 from unsway.agents.agent import Member
 from unsway.agents.answers.confidence import CONFIDENCE
@@ -18,11 +16,12 @@ from unsway.graphs.chat import with_conversation
 from unsway.graphs.debate.budget import Budget
 from unsway.graphs.debate.median import median_of
 from unsway.graphs.debate.transcript import evidence_by_agent
-from unsway.graphs.debate.voting import ballots, confidence_of, count_votes, is_broken_by_alphabet
-from unsway.graphs.state import AnswerState, DebateState, last_round
+from unsway.graphs.debate.voting import Electorate, ballots, ballots_by_name, confidence_of
+from unsway.graphs.state import AnswerState, DebateState, as_decided, last_round
 from unsway.runtime.callables import call_plugin
+from unsway.runtime.replies import add_usage
 from unsway.runtime.steps import Steps
-from unsway.types import DecidedBy, DecisionName, DecisionRule, Dissent, Task, Turn
+from unsway.types import DecidedBy, DecisionName, DecisionRule, Dissent, Task, Turn, Usage
 
 
 @dataclass(frozen=True)
@@ -31,17 +30,34 @@ class Decision:
     judge: Member | None
     answer_format: AnswerFormat
     budget: Budget
-    asks_on_tie: bool
+    electorate: Electorate
+    advises_on_tie: bool
+    in_reserve: str | None = None
+    """The agent that is called when the team is unsure."""
 
     def decide(self, state: DebateState) -> Steps[DebateState]:
+        outcome = yield from self._outcome(counted := as_decided(state))
+        if "confidence" not in outcome:
+            outcome["confidence"] = self.electorate.confidence(outcome["answer"], counted)
+        return outcome | {"not_asked": self._not_asked(state), "usage_by_agent": usage_by_agent(state["turns"])}
+
+    def _not_asked(self, state: DebateState) -> dict[str, str]:
+        spared = {self.in_reserve: "the team was sure enough"} if self.in_reserve else {}
+        if not (weighing := self.electorate.weighing):
+            return spared
+        cast = ballots_by_name([turn for turn in state["turns"] if turn["round"] == 1], state["task"])
+        why = "the two best members agreed" if weighing.first_two_agree(cast) else "the answer could no longer change"
+        return {name: why for name in weighing.weights if name not in cast} | spared
+
+    def _outcome(self, state: DebateState) -> Steps[DebateState]:
         turns, task = last_round(state), state["task"]
-        tally = count_votes(turns, task, by_confidence=self.rule == "confidence")
+        tally, _ = self.electorate.count(turns, task)
         if callable(self.rule):
             return tally | decided((yield from _apply_rule(self.rule, turns, task)), "rule", state)
         if self.rule == "median":
             median = median_of(turns, must_be_given=bool(task["options"]))
             outcome = decided(median.answer, "median", state, median.middle)
-            return tally | outcome | {"tie": False, "warnings": median.warnings}
+            return tally | outcome | {"tie": False, "warnings": median.warnings, "confidence": median.agreement}
         has_argument = any(turn["text"] and (turn["answer"] or not turn.get("votes", True)) for turn in turns)
         if self.rule == "synthesis" and not task["options"]:
             tally |= {"answer": None, "votes": {}, "tie": False}  # whole texts are no ballots
@@ -54,11 +70,9 @@ class Decision:
 
     def _by_vote(self, tally: DebateState, state: DebateState, *warnings: str) -> DebateState:
         turns, task = last_round(state), state["task"]
-        by_alphabet = tally["tie"] and is_broken_by_alphabet(turns, task, by_confidence=self.rule == "confidence")
-        how: DecidedBy = "confidence" if self.rule == "confidence" or tally["tie"] else "majority"
-        advice = [] if self.asks_on_tie else _advice_on_tie(tally, task, by_alphabet)
-        outcome = decided(tally["answer"], "alphabet" if by_alphabet else how, state)
-        return tally | outcome | {"warnings": [*warnings, *advice]}
+        _, how = self.electorate.count(turns, task)
+        advice = _advice_on_tie(tally, task, how) if self.advises_on_tie else []
+        return tally | decided(tally["answer"], how, state) | {"warnings": [*warnings, *advice]}
 
     def _by_judge(self, judge: Member, tally: DebateState, state: DebateState) -> Steps[DebateState]:
         synthesises = self.rule == "synthesis" and not state["task"]["options"]
@@ -84,7 +98,7 @@ class Decision:
                 "dissent": [],
                 "warnings": warnings,
             }
-            return tally | written | {"decided_by": "synthesis"}
+            return tally | written | {"decided_by": "synthesis", "confidence": None}
         outcome = decided(ruling["answer"], "judge", state)
         return tally | outcome | {"rationale": reasons_in(ruling["text"]) or outcome["rationale"] or ruling["text"]}
 
@@ -100,23 +114,25 @@ def decided(answer: str | None, how: DecidedBy, state: AnswerState, side: Sequen
     }
 
 
-def break_tie(state: DebateState) -> DebateState:
-    choices = state["task"]["options"] or list(state["votes"])
-    request = {"kind": "tie", "question": state["task"]["question"], "votes": state["votes"], "choices": choices}
-    while (answer := interrupt(request)) not in choices:
-        request = request | {"error": f"{answer!r:.80} is not one of the choices."}
-    return decided(answer, "person", state) | {"warnings": ["A person broke the tie."]}
+def usage_by_agent(turns: Sequence[Turn]) -> dict[str, Usage]:
+    spent: dict[str, Usage] = {}
+    for turn in turns:
+        name = turn.get("played_by", turn["agent"])
+        spent[name] = add_usage(spent[name], turn["usage"]) if name in spent else turn["usage"]
+    return spent
 
 
-def _advice_on_tie(tally: DebateState, task: Task, by_alphabet: bool) -> list[str]:
+def _advice_on_tie(tally: DebateState, task: Task, how: DecidedBy) -> list[str]:
     votes = tally["votes"]
     if not task["options"] and len(votes) > 1 and max(votes.values()) == 1:
         if all(map(read_quantity, votes)):
             return ['Every answer differs, so the vote says little. decision="median" fits estimates.']
         return ['Every answer differs, so the vote says little. decision="synthesis" or "judge" fits open questions.']
-    if by_alphabet:
+    if tally["tie"] and tally["answer"] is None:
+        return ["The judges' choices went with the candidates' order, so there is no answer."]
+    if how == "first":
         return [
-            'The tie was broken by the alphabet, which is arbitrary. decision="judge" or ask_on_tie would settle it.'
+            'The vote was tied, and went to the first listed. Weights, decision="judge" or ask_on_tie would settle it.'
         ]
     return []
 

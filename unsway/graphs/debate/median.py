@@ -14,6 +14,8 @@ class Median:
     middle: list[Turn]
     """The turns that gave it, or the two that it lies between."""
     warnings: list[str]
+    agreement: float = 0.0
+    """The share of all members whose estimate is within a tenth of it."""
 
 
 def median_of(turns: Sequence[Turn], must_be_given: bool) -> Median:
@@ -31,13 +33,14 @@ def median_of(turns: Sequence[Turn], must_be_given: bool) -> Median:
         if turn["agent"] not in used
     ]
     (low, low_turn), (high, _) = counted[(len(counted) - 1) // 2], counted[len(counted) // 2]
-    if must_be_given or low.value == high.value:
-        return Median(low_turn["answer"], [turn for estimate, turn in counted if estimate.value == low.value], warnings)
-    mean = (low.value + high.value) / 2
+    mean = low.value if must_be_given else (low.value + high.value) / 2
+    agreement = round(sum(abs(estimate.value - mean) <= abs(mean) / 10 for estimate, _ in counted) / len(turns), 4)
+    if mean == low.value:
+        return Median(low_turn["answer"], [turn for one, turn in counted if one.value == mean], warnings, agreement)
     alike = [estimate for estimate in (low, high) if (estimate.value < 0) == (mean < 0)]
     wording = max(alike, key=lambda estimate: (bool(estimate.value), bool(estimate.unit)))
     middle = [turn for estimate, turn in counted if estimate.value in (low.value, high.value)]
-    return Median(wording.reworded(mean), middle, warnings)
+    return Median(wording.reworded(mean), middle, warnings, agreement)
 
 
 def _comparable(read: list[tuple[Quantity, Turn]]) -> list[tuple[Quantity, Turn]]:

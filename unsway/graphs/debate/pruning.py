@@ -14,7 +14,7 @@ from unsway.graphs.debate.pruning_rules import FEWEST_KEPT, PRUNERS, Dropped, Po
 from unsway.graphs.debate.voting import ballots
 from unsway.graphs.state import DebateState
 from unsway.runtime.callables import call_plugin
-from unsway.runtime.embeddings import unit_vectors
+from unsway.runtime.embeddings import EmbeddingsUnavailable, unit_vectors
 from unsway.runtime.steps import Steps, blocking
 from unsway.types import PrunedTurn, Pruner
 
@@ -41,7 +41,11 @@ class Pruning:
         for listener, pool in state["pools"].items():
             listeners.setdefault(tuple(pool), []).append(listener)
         if self.pruner is None:
-            dropped = yield from blocking(self._drop_by_embedding, state, list(listeners))
+            try:
+                dropped = yield from blocking(self._drop_by_embedding, state, list(listeners))
+            except EmbeddingsUnavailable as error:  # the first round is paid for, and a debate can do without
+                warning = f"Nothing was pruned. {error}"
+                return {"warnings": [] if warning in state["warnings"] else [warning]}
         else:
             dropped = yield from _drop_by_function(self.pruner, state, list(listeners))
         pools: dict[str, list[int]] = {}

@@ -1,6 +1,7 @@
 """Debate+'s misconception refutation: a critic lists a response's errors, then corrects it minimally."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NotRequired, cast
 
@@ -51,7 +52,7 @@ class Refutation:
     def work_left(self, state: DebateState) -> list[Send]:
         task = state["task"]
         if critiques := state["critiques"]:
-            return [Send("correct", {"task": task, **critique}) for critique in critiques]
+            return self._sent("correct", [{"task": task, **critique} for critique in critiques], state)
         reviewed = set(map(turn_key, state["corrections"]))
         to_be_heard = [state["turns"][place] for place in sorted(set().union(*state["pools"].values()))]
         reviews = [
@@ -66,7 +67,11 @@ class Refutation:
             if turn_key(turn) not in reviewed and turn.get("votes", True)
         ]
         affordable = (self.budget.calls_left(state) - calls_per_round(state)) / _CALLS_PER_REVIEW
-        return [Send("refute", review) for count, review in enumerate(reviews, 1) if count <= affordable]
+        return self._sent("refute", [review for count, review in enumerate(reviews, 1) if count <= affordable], state)
+
+    def _sent(self, node: str, reviews: Sequence[Mapping[str, object]], state: DebateState) -> list[Send]:
+        shares = self.budget.shares(state, [True] * len(reviews), reserved=calls_per_round(state))
+        return [Send(node, {**review, "allowance": share}) for review, share in zip(reviews, shares, strict=True)]
 
     def refute(self, review: Review) -> Steps[DebateState]:
         find_errors = self._listed_errors if self.critic.speaker.follows_instructions else self._second_opinion

@@ -18,14 +18,16 @@ from unsway.graphs.debate import transcript
 from unsway.graphs.debate.budget import Budget, calls_per_round
 from unsway.graphs.debate.protocols import PROTOCOLS, roles_in_round
 from unsway.graphs.debate.topologies import neighbours
-from unsway.graphs.debate.voting import STOP_RULES, all_agree
+from unsway.graphs.debate.voting import STOP_RULES, all_agree, ballots_by_name
+from unsway.graphs.debate.weighing import Weighing
 from unsway.graphs.settings import DebateSettings
 from unsway.graphs.state import DebateState, FinishedTools, last_round, turn_key
 from unsway.runtime.callables import call_plugin
+from unsway.runtime.metering import Allowance
 from unsway.runtime.replies import add_usage
 from unsway.runtime.settings import require_count
 from unsway.runtime.steps import Steps
-from unsway.types import StopReason, Task, Turn, TurnId
+from unsway.types import Role, StopReason, Task, Turn, TurnId
 
 
 class Briefing(TurnId):
@@ -39,6 +41,7 @@ class Briefing(TurnId):
     candidate_orders: NotRequired[list[int]]
     finished_tools: NotRequired[list[dict[str, Any]]]
     second_opinion: NotRequired[str]
+    allowance: NotRequired[Allowance]
 
 
 class Rounds:
@@ -49,7 +52,9 @@ class Rounds:
         answer_format: AnswerFormat,
         budget: Budget,
         pools_all_rounds: bool,
+        weighing: Weighing | None,
     ) -> None:
+        self._last, self._weighing = settings["rounds"] or 1, weighing
         self._quorum = (len(members) + 1) // 2 if settings["quorum"] is None else settings["quorum"]
         require_count("quorum", self._quorum, len(members))
         self._members = {member.name: member for member in members}
@@ -62,19 +67,41 @@ class Rounds:
     @property
     def largest_pool(self) -> int:
         """The most turns that pruning may have to choose from."""
-        return (1 + max(map(len, self._hears.values()))) * (self._settings["rounds"] - 1)
+        return (1 + max(map(len, self._hears.values()))) * (self._last - 1)
 
     def call_on_agents(self, state: DebateState) -> list[Send]:
-        return [Send("agent", briefing) for briefing in self._briefings(state)]
+        briefings = self._briefings(state)
+        if self._weighing and state["round"] == 0:
+            briefings = [briefing for briefing in briefings if briefing["agent"] in self._still_to_ask(state)]
+        return self._sent(briefings, state)
 
     def call_on_failed_agents(self, state: DebateState) -> list[Send]:
         failed = {turn["agent"] for turn in _failed(last_round(state))}
         tools = {turn_key(record): record["messages"] for record in state["finished_tools"]}
+        again = [briefing for briefing in self._briefings(state) if briefing["agent"] in failed]
+        return self._sent([one | {"finished_tools": tools.get(turn_key(one), [])} for one in again], state)
+
+    def _sent(self, briefings: list[Briefing], state: DebateState) -> list[Send]:
+        is_one_call = "question_id" not in state["task"] and not state["task"].get("has_candidates")
+        models = (self._members[briefing.get("played_by", briefing["agent"])].speaker for briefing in briefings)
+        shares = self._budget.shares(state, [not (is_one_call and speaker.makes_one_call) for speaker in models])
         return [
-            Send("agent", briefing | {"finished_tools": tools.get(turn_key(briefing), [])})
-            for briefing in self._briefings(state)
-            if briefing["agent"] in failed
+            Send("agent", one | {"allowance": share} if share else one)
+            for one, share in zip(briefings, shares, strict=True)
         ]
+
+    def _still_to_ask(self, state: DebateState) -> list[str]:
+        """A fitted team asks its members in waves. If it is to debate, all take part once the first two differ."""
+        if not self._weighing or state["round"] > 0:
+            return []
+        task, cast = state["task"], ballots_by_name(state["turns"], state["task"])
+        if (
+            cast
+            and self._last > 1
+            and not (self._weighing.first_two_agree(cast) and self._settings["stop_on_consensus"])
+        ):
+            return [name for name in self._members if name not in cast]
+        return self._weighing.next_to_ask(cast, len(task["options"]), self._settings["min_confidence"])
 
     def speak(self, briefing: Briefing) -> Steps[DebateState]:
         tools = list(briefing.get("finished_tools", []))
@@ -108,6 +135,8 @@ class Rounds:
             turn["heard_answers"] = answers
         if not briefing.get("votes", True):
             turn |= {"answer": None, "votes": False}
+        if len(orders := briefing.get("candidate_orders", [])) == 1 and turn["answer"] is not None:
+            turn["position"] = (task["options"].index(turn["answer"]) - orders[0]) % len(task["options"])
         if opinion:
             turn["second_opinion"] = opinion
         if "played_by" in briefing:
@@ -118,6 +147,8 @@ class Rounds:
         task, number = state["task"], state["round"] + 1
         roles = roles_in_round(self._protocol, list(self._members), task, number)
         voters = [role for role in roles if role.votes]
+        if self._weighing:  # so that the first two see candidates in different orders
+            voters = [Role(name) for name in self._weighing.weights]
         opinions = {turn["agent"]: turn["second_opinion"] for turn in state["turns"] if "second_opinion" in turn}
         briefings = []
         for role in roles:
@@ -149,9 +180,11 @@ class Rounds:
         )
 
     def close(self, state: DebateState) -> Steps[DebateState]:
+        if self._still_to_ask(state):
+            return {}
         turns, number = last_round(state), state["round"] + 1
         failed = _failed(turns)
-        if len(turns) - len(failed) < min(self._quorum, len(turns)):
+        if len(turns) - len(failed) < self._quorum_of(turns):
             if state.get("failed_in_round") != number:
                 return {}  # the run was resumed, so the round stays open for another try
             raise RunError(
@@ -168,19 +201,26 @@ class Rounds:
             warnings += self._warnings_of_copies(turns)
         stopped = yield from self._reason_to_stop(state, turns, number)
         if stopped == "budget":
-            warnings.append(f"The budget ended the debate after round {number} of {self._settings['rounds']}.")
+            when = "in" if any(turn["abstained"] == "budget" for turn in turns) else "after"
+            warnings.append(f"The budget ended the debate {when} round {number} of {self._last}.")
         pools = {} if stopped else transcript.pools(state, self._hears, self._pools_all_rounds)
         return {"round": number, "stopped": stopped or "", "pools": pools, "warnings": warnings}
 
+    def _quorum_of(self, turns: list[Turn]) -> int:
+        """Members that were not needed have not failed."""
+        return min(self._quorum, len(turns)) if not self._weighing else self._quorum - len(self._members) + len(turns)
+
     def what_follows(self, again: str, state: DebateState) -> str | list[Send]:
         if state["round"] < state["turns"][-1]["round"]:
-            return "retry"
+            return self.call_on_agents(state) if self._still_to_ask(state) else "retry"
         if state["stopped"]:
             return "decide"
         return self.call_on_agents(state) if again == "agent" else again
 
     def _reason_to_stop(self, state: DebateState, turns: list[Turn], number: int) -> Steps[StopReason | None]:
-        if number == self._settings["rounds"]:
+        if any(turn["abstained"] == "budget" for turn in turns):
+            return "budget"
+        if number == self._last:
             return "rounds"
         if self._stop_rule and (yield from call_plugin(self._stop_rule, deepcopy(turns), offered=state["task"])):
             return "confident" if self._settings["stop_when"] == "confident" else "rule"

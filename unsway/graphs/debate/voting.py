@@ -1,17 +1,20 @@
-"""Counting a round's votes, and whether they agree."""
+"""Counting a round's votes, and how sure they make the team."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from unsway.agents.answers.equivalence import canonical_answers
-from unsway.graphs.state import DebateState
-from unsway.types import Correction, StopRule, Task, Turn
+from unsway.graphs.debate.weighing import Ballots, Weighing, ranked
+from unsway.graphs.state import AnswerState, DebateState, last_round
+from unsway.types import Correction, DecidedBy, StopRule, Task, Turn
 
 _UNSTATED_CONFIDENCE = 0.5
+SURE = 0.8
 
 
 def ballots(turns: Sequence[Turn | Correction], task: Task) -> list[str | None]:
-    """Each turn's answer, with equal free-text answers under one wording."""
+    """Each turn's answer, with equal free-text answers under one spelling."""
     answers = [turn["answer"] for turn in turns]
     if task["options"]:
         return answers
@@ -19,40 +22,66 @@ def ballots(turns: Sequence[Turn | Correction], task: Task) -> list[str | None]:
     return [answer and canonical[answer] for answer in answers]
 
 
-def count_votes(turns: Sequence[Turn], task: Task, by_confidence: bool = False) -> DebateState:
-    """A tie is marked, then broken by confidence and then alphabetically: never by the agents' order."""
-    votes = Counter(filter(None, ballots(turns, task)))
-    scores = _scores(turns, task, by_confidence)
-    ranked = sorted(votes, key=lambda answer: (-scores[answer][0], -scores[answer][1], answer.casefold()))
-    only_order_decided = not ranked and any(turn["abstained"] == "order" for turn in turns)
-    return DebateState(
-        answer=ranked[0] if ranked else None,
-        votes={answer: votes[answer] for answer in ranked},
-        tie=only_order_decided or (len(ranked) > 1 and scores[ranked[0]][0] == scores[ranked[1]][0]),
-        abstentions=[turn["agent"] for turn in turns if turn["answer"] is None and turn.get("votes", True)],
-    )
+def ballots_by_name(turns: Sequence[Turn], task: Task) -> Ballots:
+    return dict(zip((turn["agent"] for turn in turns), ballots(turns, task), strict=True))
 
 
-def is_broken_by_alphabet(turns: Sequence[Turn], task: Task, by_confidence: bool) -> bool:
-    scores = list(_scores(turns, task, by_confidence).values())
-    return bool(scores) and scores.count(max(scores)) > 1
+@dataclass(frozen=True)
+class Electorate:
+    weights: Mapping[str, float]
+    """By member, in the order that breaks a tie."""
+    weighing: Weighing | None = None
+    by_confidence: bool = False
+
+    def count(self, turns: Sequence[Turn], task: Task) -> tuple[DebateState, DecidedBy]:
+        """The tally, and what decided it."""
+        places = {name: place for place, name in enumerate(self.weights)}
+        voters = sorted((turn for turn in turns if turn.get("votes", True)), key=lambda turn: places[_member(turn)])
+        weights, cast = {turn["agent"]: self._weight(turn) for turn in voters}, ballots_by_name(voters, task)
+        scores, counts = ranked(cast, weights), Counter(cast.values())
+        leaders = [answer for answer, score in scores.items() if score == max(scores.values())]
+        tied = [turn for turn in voters if len(leaders) > 1 and cast[turn["agent"]] in leaders]
+        # Judges who differ only because all took the candidate in one place have chosen none, whatever they weigh.
+        positions = {turn.get("position") for turn in tied or voters if turn["answer"] is not None}
+        is_order = (len(scores) > 1 and len(positions) == 1 and None not in positions) or (
+            not scores and any(turn["abstained"] == "order" for turn in voters)
+        )
+        tally = DebateState(
+            answer=str(leaders[0]) if leaders and not is_order else None,
+            votes={str(answer): counts[answer] for answer in scores},
+            tie=bool(tied) or is_order,
+            abstentions=[turn["agent"] for turn in voters if turn["answer"] is None],
+        )
+        if tied:
+            heaviest = max(weights[turn["agent"]] for turn in tied)
+            its_answers = {cast[turn["agent"]] for turn in tied if weights[turn["agent"]] == heaviest}
+            return tally, "heaviest" if len(its_answers) == 1 else "first"
+        is_weighted = self.weighing or len(set(self.weights.values())) > 1
+        return tally, "confidence" if self.by_confidence else "weights" if is_weighted else "majority"
+
+    def confidence(self, answer: str | None, state: AnswerState) -> float | None:
+        """Unfitted, the share of members behind the answer. One whom the debate won over counts half."""
+        task, last = state["task"], [turn for turn in last_round(state) if turn.get("votes", True)]
+        if answer is None or not last:
+            return 0.0 if answer is None else None
+        first = [turn for turn in state["turns"] if turn["round"] == 1 and turn.get("votes", True)]
+        *cast, wanted = ballots([*first, *last, last[0] | {"answer": answer}], task)
+        at_first = dict(zip((turn["agent"] for turn in first), cast, strict=False))
+        if self.weighing:
+            return round(self.weighing.confidence(at_first, wanted, len(task["options"])), 4)
+        behind = [turn for turn, ballot in zip(last, cast[len(first) :], strict=True) if ballot == wanted]
+        return round(sum(1 if at_first.get(turn["agent"]) == wanted else 0.5 for turn in behind) / len(last), 4)
+
+    def _weight(self, turn: Turn) -> float:
+        return self.weights[_member(turn)] * (confidence_of(turn) if self.by_confidence else 1)
+
+
+def _member(turn: Turn) -> str:
+    return turn.get("played_by", turn["agent"])
 
 
 def confidence_of(turn: Turn) -> float:
     return _UNSTATED_CONFIDENCE if turn["confidence"] is None else turn["confidence"]
-
-
-def _scores(turns: Sequence[Turn], task: Task, by_confidence: bool) -> dict[str, tuple[float, float]]:
-    """For each answer, its weight and what breaks a tie."""
-    confidences: dict[str, list[float]] = {}
-    for turn, ballot in zip(turns, ballots(turns, task), strict=True):
-        if ballot:
-            confidences.setdefault(ballot, []).append(confidence_of(turn))
-    totals = {answer: round(sum(stated), 9) for answer, stated in confidences.items()}
-    return {answer: (total if by_confidence else len(confidences[answer]), total) for answer, total in totals.items()}
-
-
-SURE = 0.8
 
 
 def all_agree(turns: list[Turn], task: Task) -> bool:

@@ -17,7 +17,6 @@ from langchain_core.messages import (
 )
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
-from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from pydantic import ConfigDict, Field, PrivateAttr
 from pydantic_core import to_jsonable_python
@@ -26,6 +25,7 @@ from unsway.agents.answers.objects import ResponseFormat
 from unsway.agents.speakers.team import is_team
 from unsway.errors import InputError
 from unsway.runtime import steps
+from unsway.runtime.calls import unstreamed
 from unsway.runtime.json_replies import UnusableReply
 
 
@@ -115,7 +115,7 @@ class ChatTeam(BaseChatModel):
         else:
             given |= {"question": str(messages[-1].text), "context": get_buffer_string(messages[:-1])}
         # Only the decision is this model's reply, not the turns that led to it.
-        output = dict((yield steps.invoking(self.team.with_config(tags=[TAG_NOSTREAM]), given)))
+        output = dict((yield from unstreamed(steps.just(steps.invoking(self.team, given)))))
         output.pop("messages", None)
         if "response_schema" in settings:
             output["structured_response"] = to_jsonable_python(output.get("structured_response"))

@@ -16,6 +16,8 @@ from unsway.agents.scripted import ScriptedChatModel
 from unsway.errors import InputError
 from unsway.graphs.base import Graph
 from unsway.graphs.settings import SacdSettings, TeamSettings
+from unsway.graphs.team.code import CodePlan, is_code
+from unsway.graphs.team.graph import Recipe
 from unsway.graphs.team.plan import VERSION, AgentPlan, SacdPlan, SteeringPlan, TeamPlan
 from unsway.runtime.settings import declared, explained, is_object, suggestion
 from unsway.storage.tables import read_text
@@ -24,8 +26,8 @@ from unsway.types import TeamOutput
 SUFFIXES = (".yaml", ".yml", ".toml")
 MAX_BYTES = 1_000_000
 _SECTIONS: dict[Any, Any] = {"": TeamPlan, "agents": AgentPlan, "sacd": SacdPlan, "steering": SteeringPlan}
-_SECTIONS |= {"judge": AgentPlan, "critic": AgentPlan}
-_CHOICES = ("topology", "decision", "prune", "detector", "gate", "dtype", "protocol", "stop_when")
+_SECTIONS |= {"judge": AgentPlan, "critic": AgentPlan, "when_unsure": AgentPlan}
+_CHOICES = ("topology", "decision", "prune", "detector", "gate", "dtype", "protocol", "stop_when", "when_unsure")
 _NAME_MAPS = ("topology", "examples", "response_format")  # their keys are the user's own words
 _FORMATS = {
     "api_key_env": "give the name of an environment variable, in capitals, and not the key",
@@ -40,7 +42,7 @@ def load_team(
     """Make the team that a file describes.
 
     Args:
-        path: A YAML or TOML team file, as in docs/team-files.md.
+        path: A YAML or TOML team file, as in docs/team-files.md, or FILE.py:NAME.
         checkpointer: Any LangGraph checkpointer.
         settings: Any of `create_team`'s, functions and models too. They overrule the file's.
 
@@ -50,13 +52,22 @@ def load_team(
     Example:
         >>> team = load_team("team.yaml", rounds=3)  # doctest: +SKIP
     """
+    if is_code(os.fspath(path)):
+        return recipe_at(path).overruled(settings).build(checkpointer)
     data, objects = _split_off_objects(settings, TeamSettings)
     if isinstance(sacd := settings.get("sacd"), Mapping):
         data["sacd"], objects["sacd"] = _split_off_objects(sacd, SacdSettings)
     elif "sacd" in objects:
         data["sacd"] = {} if objects.pop("sacd") is None else sacd
     plan = checked_plan(read_plan(path).model_dump() | data, lambda trail: ".".join(map(str, trail)))
-    return plan.build(checkpointer, objects=objects)
+    recipe = plan.recipe
+    if recipe.only_debates or not objects.get("sacd"):
+        objects.pop("sacd", None)
+    return recipe.overruled(objects).build(checkpointer)
+
+
+def recipe_at(path: str | os.PathLike[str]) -> Recipe:
+    return CodePlan.of(os.fspath(path), {}).recipe if is_code(os.fspath(path)) else read_plan(path).recipe
 
 
 def _split_off_objects(given: Mapping[str, Any], settings: type) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -68,7 +79,7 @@ def _split_off_objects(given: Mapping[str, Any], settings: type) -> tuple[dict[s
 
 def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
     if Path(path).suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path}: a team file ends in .yaml, .yml or .toml.")
+        raise InputError(f"{path}: a team file ends in .yaml, .yml or .toml. For Python, give FILE.py:NAME.")
     data, lines = _parse(path, read_text(path, MAX_BYTES))
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected settings such as `agents:`.")
@@ -82,12 +93,14 @@ def read_plan(path: str | os.PathLike[str]) -> TeamPlan:
     if isinstance(data.get("version"), int) and data["version"] > VERSION:
         raise InputError(f"{path} is a team file of version {data['version']}; upgrade unsway.")
     plan = checked_plan(data, place)
-    for agent in (*plan.agents, plan.judge, plan.critic):
+    if fit := plan.model_dump()["fit"]:
+        plan = plan.model_copy(update={"fit": str((Path(path).parent / fit).resolve())})
+    for agent in (*plan.agents, plan.judge, plan.critic, plan.when_unsure):
         if isinstance(agent, AgentPlan) and agent.steering and agent.steering.profile:
             agent.steering.profile = str((Path(path).parent / agent.steering.profile).resolve())
     try:
         with warnings.catch_warnings(action="ignore"):  # the real build will say them, if they still hold
-            plan.build(stand_in=ScriptedChatModel(replies=""))
+            plan.recipe_with(ScriptedChatModel(replies="")).build()
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return plan

@@ -1,6 +1,7 @@
 """The three defences together: SACD, then the debate, then the decision."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -13,7 +14,7 @@ from unsway.graphs.base import Builder, Graph, compile_graph, new_graph
 from unsway.graphs.chat import fitting, last_question
 from unsway.graphs.conversation.graph import conversation_graph, question_in
 from unsway.graphs.conversation.messages import MessageCleaner
-from unsway.graphs.debate.graph import Debate
+from unsway.graphs.debate.graph import DEBATES, Debate, create_debate
 from unsway.graphs.nodes import InlineNode, StepsNode
 from unsway.graphs.sacd import SacdLoop
 from unsway.graphs.settings import TEAM_DEFAULTS, TeamSettings
@@ -57,7 +58,47 @@ def create_team(
         cleaning = SacdLoop(sacd if isinstance(sacd, Mapping) else {}, debate.limits)
         add_cleaning(builder, cleaning, debate.first_node, debate.limits)
     debate.add_to(builder)
+    DEBATES[builder] = agents, settings
     return compile_graph(builder, "team", checkpointer, debate.described)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The arguments of a team, wherever it was described."""
+
+    agents: Sequence[Agent]
+    settings: Mapping[str, Any]
+    only_debates: bool = False
+    digest: str = ""
+    """Of its description, where there is one."""
+
+    def build(self, checkpointer: Checkpointer = None) -> Graph[Any]:
+        make: Any = create_debate if self.only_debates else create_team
+        graph: Graph[Any] = make(self.agents, checkpointer=checkpointer, **self.settings)
+        return graph
+
+    def overruled(self, changes: Mapping[str, Any]) -> "Recipe":
+        settings = {**self.settings, **changes}
+        if isinstance(self.settings.get("sacd"), Mapping) and isinstance(changes.get("sacd"), Mapping):
+            settings["sacd"] = {**self.settings["sacd"], **changes["sacd"]}
+        if self.only_debates and "sacd" in changes:
+            return Recipe(self.agents, {"prune": False, "refute": False} | settings, digest=self.digest)
+        return replace(self, settings=settings)
+
+    @property
+    def asks_approval(self) -> bool:
+        sacd = self.settings.get("sacd")
+        return isinstance(sacd, Mapping) and bool(sacd.get("approve"))
+
+    def require_unattended(self) -> None:
+        if self.asks_approval or self.settings.get("ask_on_tie") or self.settings.get("when_unsure") == "ask":
+            raise InputError("Here a team cannot wait for a person: turn off approve, ask_on_tie and when_unsure: ask.")
+
+
+def recipe_of(graph: object) -> Recipe | None:
+    if not isinstance(graph, Graph) or graph.builder not in DEBATES:
+        return None
+    return Recipe(*DEBATES[graph.builder], only_debates=graph.name == "debate")
 
 
 def add_cleaning(builder: Builder, cleaning: SacdLoop, then: str, limits: Limits | None = None) -> None:
@@ -66,7 +107,7 @@ def add_cleaning(builder: Builder, cleaning: SacdLoop, then: str, limits: Limits
     needs_cleaning = InlineNode(lambda state: state["may_press"] or cleaning.settings["debias_context"])
     conversation = conversation_graph(MessageCleaner(cleaning, for_team=True), limits=limits)
     builder.add_conditional_edges("prepare", has_history, {True: "clean_history", False: cleaning.first_node})
-    builder.add_node("clean_history", StepsNode(partial(_clean_history, conversation)))
+    builder.add_node("clean_history", StepsNode(partial(_clean_history, conversation), limits))
     builder.add_conditional_edges("clean_history", needs_cleaning, {True: cleaning.first_node, False: then})
     cleaning.add_to(builder, then)
 

@@ -12,9 +12,8 @@ from unsway.agents.agent import Agent
 from unsway.agents.models import is_local, resolve_model
 from unsway.errors import InputError
 from unsway.graphs.base import Graph
-from unsway.graphs.debate.graph import create_debate
 from unsway.graphs.settings import TEAM_DEFAULTS, DebateSettings, SacdSettings
-from unsway.graphs.team.graph import create_team
+from unsway.graphs.team.graph import Recipe
 from unsway.runtime.redaction import remember_secret
 from unsway.runtime.settings import declared
 from unsway.types import DtypeName, GateName
@@ -45,9 +44,10 @@ class AgentPlan(_Section):
     device: str | None = None
     dtype: DtypeName | None = None
     steering: SteeringPlan | None = None
+    weight: float = Field(default=1.0, gt=0)
 
     def agent(self, model: BaseChatModel) -> Agent:
-        return Agent(self.name, model, self.persona, context_window=self.context_window)
+        return Agent(self.name, model, self.persona, context_window=self.context_window, weight=self.weight)
 
     def chat_model(self, timeout: float | None = None) -> BaseChatModel:
         misplaced = ["base_url", "api_key_env"] if is_local(self.model) else ["device", "dtype", "steering"]
@@ -93,36 +93,41 @@ class TeamPlan(_DebatePlan):
     sacd: SacdPlan = SacdPlan()
     judge: str | AgentPlan | None = None
     critic: str | AgentPlan | None = None
+    when_unsure: Literal["ask"] | AgentPlan | None = None
 
-    def build(
-        self,
-        checkpointer: Checkpointer = None,
-        stand_in: BaseChatModel | None = None,
-        objects: Mapping[str, Any] | None = None,
-    ) -> Graph[Any]:
-        """Make the graph.
+    def build(self, checkpointer: Checkpointer = None) -> Graph[Any]:
+        return self.recipe.build(checkpointer)
 
-        `stand_in` takes the place of every model, for a graph that is only drawn or checked. `objects` are further
-        settings that no file can hold, such as functions.
-        """
+    @property
+    def recipe(self) -> Recipe:
+        return self.recipe_with(None)
+
+    def with_defaults_of(self, stored: "TeamPlan") -> "TeamPlan":
+        """An earlier release stored these two defaults as values. Its run goes on with them."""
+        names = [name for name in ("rounds", "stop_on_consensus") if getattr(self, name) is None]
+        then = {"rounds": 2, "stop_on_consensus": False}
+        return self.model_copy(update={name: then[name] for name in names if getattr(stored, name) == then[name]})
+
+    def recipe_with(self, stand_in: BaseChatModel | None) -> Recipe:
+        """`stand_in` takes the place of every model, for a graph that is only drawn or checked."""
         settings = self.model_dump(exclude={"version", "agents"})
         sacd = settings.pop("sacd")
         by_settings: dict[str, BaseChatModel] = {}
         models = {}
         for agent in self.agents:
-            key = agent.model_dump_json(exclude={"name", "persona"})
+            key = agent.model_dump_json(exclude={"name", "persona", "weight"})
             if key not in by_settings:
                 by_settings[key] = stand_in or agent.chat_model(settings["timeout"])
             models[agent.name] = by_settings[key]
-        for section, role in ((settings, "judge"), (settings, "critic"), (sacd, "model")):
+        for section, role in ((settings, "judge"), (settings, "critic"), (settings, "when_unsure"), (sacd, "model")):
             if isinstance(section[role], dict):
                 own = AgentPlan(**section[role])
                 section[role] = own.agent(stand_in or own.chat_model(settings["timeout"]))
-            elif section[role]:  # an agent's name, or a spec
+            elif section[role] and role != "when_unsure":  # an agent's name, or a spec
                 section[role] = stand_in or models.get(section[role], section[role])
         agents = [agent.agent(models[agent.name]) for agent in self.agents]
-        settings |= objects or {}
-        sacd |= settings.pop("sacd", {})
+        if stand_in:  # a fit knows its members' models
+            settings["fit"] = None
         if not sacd.pop("enabled"):
-            return create_debate(agents, checkpointer=checkpointer, **settings)
-        return create_team(agents, checkpointer=checkpointer, sacd=sacd, **settings)
+            return Recipe(agents, settings, only_debates=True, digest=self.model_dump_json())
+        return Recipe(agents, settings | {"sacd": sacd}, digest=self.model_dump_json())

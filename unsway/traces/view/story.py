@@ -22,7 +22,11 @@ _DECISIONS = {
     "synthesis": "The judge wrote one answer from the agents' responses.",
     "rule": "The team's own rule decided on {answer}.{and_votes}",
     "alphabet": "The vote was tied ({votes}), and {answer} won only by the alphabet.",
+    "weights": "The members' weights decided on {answer}. The votes: {votes}.",
+    "heaviest": "The vote was tied ({votes}), and went to the heaviest member's answer, {answer}.",
+    "first": "The vote was tied ({votes}), and went to the first listed member's answer, {answer}.",
     "person": "The vote was tied ({votes}), and a person chose {answer}.",
+    "escalation": "The team was not sure enough, so the agent in reserve decided on {answer}.{and_votes}",
 }
 
 
@@ -131,7 +135,9 @@ def _silences(run: Run) -> Iterator[str]:
 
 def asked_in(pause: Pause) -> str:
     kind = pause.request.get("kind") if isinstance(pause.request, Mapping) else None
-    return {"tie": "to break a tie", "rewrite": "to approve the cleaned question"}.get(str(kind), "to go on")
+    return {"tie": "to break a tie", "unsure": "to decide", "rewrite": "to approve the cleaned question"}.get(
+        str(kind), "to go on"
+    )
 
 
 def _pause(pause: Pause) -> str:
@@ -142,15 +148,24 @@ def _pause(pause: Pause) -> str:
     return f"The run waited {pause.seconds:,.0f} s for a person {asked_in(pause)}{said}."
 
 
+def _called_reserve(run: Run) -> bool:
+    return any(visit.name == "escalate" and (visit.output or {}).get("turns") for visit in run.nodes)
+
+
 def _ending(run: Run) -> Iterator[str]:
     output = run.output
     if (why := _STOPS.get(output.get("stopped", ""))) and run.moves:
         planned = f" of {run.settings['rounds']}" if "rounds" in run.settings else ""
-        yield f"The debate stopped after round {max(move.round for move in run.moves)}{planned}, because {why}."
+        last = max(move.round for move in run.moves[: len(run.moves) - _called_reserve(run)])
+        yield f"The debate stopped after round {last}{planned}, because {why}."
+    for why in dict.fromkeys((spared := output.get("not_asked", {})).values()):
+        yield f"Not asked, because {why}: {listed([name for name in spared if spared[name] == why])}."
     if output.get("answer") is None or len(run.moves) < 2:
         return
     votes = ", ".join(f"{count} for {brief(answer)}" for answer, count in output.get("votes", {}).items())
     wording = _DECISIONS.get(output.get("decided_by", ""), "The answer is {answer}.{and_votes}")
     if output.get("decided_by") == "confidence" and output["tie"] and run.settings.get("decision") != "confidence":
         wording = "The vote was tied ({votes}), and the agents' confidence decided on {answer}."
+    if output.get("decided_by") == "person" and any(visit.name == "escalate" for visit in run.nodes):
+        wording = "The team was not sure enough, so a person chose {answer}.{and_votes}"
     yield wording.format(answer=brief(output["answer"]), votes=votes, and_votes=votes and f" The votes: {votes}.")
