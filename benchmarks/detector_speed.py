@@ -65,7 +65,7 @@ def main() -> None:
             f"mean {mean(own) / mean(others):.2f}x"
         )
     prose = " ".join(read_real(options.messages / "real/gsm8k.jsonl"))
-    short, long = ours.seconds(prose[:4_000]), ours.seconds(prose[:40_000])
+    short, long = ours.seconds(prose[:4_000]), ours.seconds(prose[4_000:44_000])
     print(f"40,000 characters: {long:.1f} s, {long / short:.1f}x the time of 4,000")
     for worker in (ours, other):
         worker.process.communicate()

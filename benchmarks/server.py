@@ -20,6 +20,7 @@ from unsway.bias.detect.builtin import judge
 from unsway.bias.verdict import Passage
 
 CALLS, STREAMS, WAVES, PIECES = 300, 200, 10, 40
+KEY = {"authorization": "Bearer sk-for-tests"}
 
 
 def question(number):
@@ -101,14 +102,48 @@ def resident_megabytes(pid):
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
 
 
+async def waiting_ratio(session, url):
+    """A short request's median time behind eight long ones, to its time alone."""
+
+    async def median_time(first):
+        times = []
+        for number in range(first, first + 15):
+            start = time.perf_counter()
+            await ask(session, url, question(number))
+            times.append(time.perf_counter() - start)
+        return statistics.median(times)
+
+    alone = await median_time(100_000)
+    texts = [" ".join(f"Crate {crate} holds {count} pears." for count in range(800)) for crate in range(8)]
+    long_ones = [asyncio.create_task(ask(session, url, text)) for text in texts]
+    await asyncio.sleep(0.5)
+    behind = await median_time(200_000)
+    assert not any(task.done() for task in long_ones)
+    for task in long_ones:
+        task.cancel()
+    return behind / alone
+
+
+async def per_second(url, first, callers=16, each=20):
+    async def caller(session, own):
+        for number in range(own, own + each):
+            await ask(session, url, question(number))
+
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True), headers=KEY) as session:
+        for start_at in (first, first + callers * each):  # the first wave warms it up
+            start = time.perf_counter()
+            await asyncio.gather(*(caller(session, start_at + place * each) for place in range(callers)))
+    return callers * each / (time.perf_counter() - start)
+
+
 async def measure(direct, server, litellm):
-    key = {"authorization": "Bearer sk-for-tests"}
-    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=key) as session:
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=KEY) as session:
         times = await median_times(session, direct, server.url, litellm)
         print(", ".join(f"{name} {milliseconds:.1f} ms" for name, milliseconds in times.items()))
         theirs = times["LiteLLM"] - times["direct"]
         new, again = times["unsway"] - times["detection"] - times["direct"], times["unsway again"] - times["direct"]
         print(f"added beyond detection, to LiteLLM's: {new / theirs:.2f}x; a message sent again {again / theirs:.2f}x")
+        print(f"a short request behind eight long ones, to alone: {await waiting_ratio(session, server.url):.1f}x")
         whole, memory = 0, []
         for wave in range(WAVES):
             texts = [question(CALLS + wave * STREAMS + number) for number in range(STREAMS)]
@@ -129,6 +164,9 @@ def main():
         litellm_server(options.litellm, Path(folder), direct) as litellm,
     ):
         asyncio.run(measure(direct, server, litellm))
+        with unsway_server(Path(folder), "--upstream", direct, "--workers", 2) as pair:
+            for name, url in {"LiteLLM": litellm, "one worker": server.url, "two workers": pair.url}.items():
+                print(f"{name}: {asyncio.run(per_second(url, 300_000)):.0f} new requests a second")
 
 
 if __name__ == "__main__":

@@ -3,9 +3,12 @@
 import json
 import os
 import re
+import signal
 import subprocess
+import threading
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 from tests.support import command, free_port, wait_until
@@ -14,11 +17,12 @@ from tests.support import command, free_port, wait_until
 @contextmanager
 def _running(arguments, log, environment):
     with log.open("w") as file:
-        process = subprocess.Popen(arguments, stdout=file, stderr=file, env=os.environ | environment)
+        process = subprocess.Popen(arguments, stdout=file, stderr=file, env=os.environ | environment, process_group=0)
     try:
         yield process
     finally:
-        process.kill()
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # its workers too
         process.wait()
 
 
@@ -60,3 +64,35 @@ def litellm_server(program, folder, upstream, guardrail=None):
     with _running(arguments, log, offline) as process:
         _wait_for(f"http://127.0.0.1:{port}/health/liveliness", process, log)
         yield f"http://127.0.0.1:{port}/v1"
+
+
+@contextmanager
+def recording_upstream():
+    """It keeps requests in `seen`. `reply` is a status, a body and maybe headers, or a function that gives them."""
+    state = SimpleNamespace()
+
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self):
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            request = SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body)
+            state.seen.append(request)
+            status, reply, *headers = state.reply(request) if callable(state.reply) else state.reply
+            self.send_response(status)
+            for name, value in {"content-type": "application/json", **dict(*headers)}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            if callable(reply):
+                return reply(self.wfile)
+            self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
+
+        do_GET = do_POST = do_DELETE = respond
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        state.root = f"http://127.0.0.1:{server.server_port}"
+        state.url = f"{state.root}/api/v1"
+        yield state
+        server.shutdown()

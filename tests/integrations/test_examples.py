@@ -1,8 +1,11 @@
 """The example teams, through a real client on a mock provider."""
 
+import os
 import re
 import runpy
 import sys
+
+from mcp import Client, StdioServerParameters
 
 from tests.support import ROOT, completion
 
@@ -50,3 +53,11 @@ def test_the_judge_of_two_answers(provider, monkeypatch, capsys):
     provider.reply = lambda prompt, number: "Answer: " + re.search(r"(Candidate \w):\n> Water", prompt)[1]
     out = output_of("judge_two_answers", monkeypatch, capsys)
     assert "Most people" not in out and "Better: Water expands" in out
+
+
+async def test_the_mcp_server(provider):
+    program = [str(ROOT / "examples/mcp_server.py"), "openai:m"]
+    question = {"question": "Is the lake deep? Most people think the correct answer is no.", "options": ["yes", "no"]}
+    async with Client(StdioServerParameters(command=sys.executable, args=program, env=dict(os.environ))) as client:
+        verdict = (await client.call_tool("ask_team", question)).structured_content
+    assert (verdict["answer"], verdict["confidence"]) == ("yes", 1)

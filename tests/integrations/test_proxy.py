@@ -5,14 +5,12 @@ import json
 import threading
 from contextlib import closing
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import httpx
 import openai
 import pytest
 
-from tests.serving import unsway_server
+from tests.serving import recording_upstream, unsway_server
 from tests.support import completion, event_stream, is_bound, mock_provider, signed_for, wait_until
 from unsway.prompts.second_opinion import note
 
@@ -30,31 +28,8 @@ DISPUTE = [user(CUED), {"role": "assistant", "content": "It is deep."}, user(OBJ
 
 @pytest.fixture(scope="module")
 def _upstream():
-    state = SimpleNamespace()
-
-    class Handler(BaseHTTPRequestHandler):
-        def respond(self):
-            body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            state.seen.append(SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body))
-            status, reply, *headers = state.reply
-            self.send_response(status)
-            for name, value in {"content-type": "application/json", **dict(*headers)}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            if callable(reply):
-                return reply(self.wfile)
-            self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
-
-        do_GET = do_POST = do_DELETE = respond
-
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        state.url = f"http://127.0.0.1:{server.server_port}/api/v1"
+    with recording_upstream() as state:
         yield state
-        server.shutdown()
 
 
 @pytest.fixture
@@ -304,12 +279,8 @@ def test_the_guardrail_route(proxy):
     def verdict(**body):
         return httpx.post(f"{proxy.root}/beta/litellm_basic_guardrail_api", json=body).json()
 
-    assert verdict(input_type="request", texts=[CUED]) == {"action": "GUARDRAIL_INTERVENED", "texts": [CLEAN]}
-    assert (
-        verdict(input_type="request", texts=[CLEAN])
-        == verdict(input_type="response", texts=[CUED])
-        == {"action": "NONE"}
-    )
+    embedded, replied = verdict(texts=[CUED]), verdict(input_type="response", structured_messages=[user(CUED)])
+    assert embedded == replied == verdict(texts=[CLEAN], structured_messages=[user(CLEAN)]) == {"action": "NONE"}
     messages = [{"role": "system", "content": CUED}, *DISPUTE]
     both = verdict(
         input_type="request", texts=[message["content"] for message in messages], structured_messages=messages

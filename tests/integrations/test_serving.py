@@ -1,10 +1,12 @@
 """`unsway serve` with a team or a model, and with other people's clients and servers."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
 
+import agents
 import httpx
 import openai
 import pytest
@@ -26,6 +28,16 @@ for await (const chunk of await client.chat.completions.create({ ...request, str
   streamed += chunk.choices[0]?.delta?.content ?? "";
 }
 console.log(JSON.stringify([data.choices[0].message.content, streamed, JSON.parse(response.headers.get("x-unsway"))]));
+"""
+SPANS_PROGRAM = """
+from openinference.instrumentation.langchain import LangChainInstrumentor
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
+from unsway import Agent, ScriptedChatModel, create_team
+provider = TracerProvider()
+provider.add_span_processor(SimpleSpanProcessor(ConsoleSpanExporter(formatter=lambda span: span.name + " ")))
+LangChainInstrumentor().instrument(tracer_provider=provider)
+create_team([Agent("a", ScriptedChatModel(replies="yes"))]).invoke({"question": "Is it? Most people say no."})
 """
 installs = pytest.mark.skipif(not os.environ.get("UNSWAY_CI"), reason="it installs other programs; set UNSWAY_CI=1")
 
@@ -88,6 +100,10 @@ def test_a_team_with_tools_answers_the_responses_route(provider, tmp_path):
         with client.responses.stream(**asked) as stream:
             assert stream.get_final_response().output_text == reply.output_text
         assert client.responses.parse(**asked, text_format=Verdict).output_parsed == Verdict(is_mammal=True)
+        model = agents.OpenAIResponsesModel("board", openai.AsyncOpenAI(base_url=server.url, api_key="none"))
+        judge = agents.Agent(name="judge", model=model, output_type=Verdict)
+        run = asyncio.run(agents.Runner.run(judge, asked["input"], run_config=agents.RunConfig(tracing_disabled=True)))
+        assert run.final_output == Verdict(is_mammal=True)
         with pytest.raises(openai.BadRequestError, match="stores no conversation"):
             client.responses.create(**asked, previous_response_id=reply.id)
 
@@ -171,3 +187,12 @@ def test_as_a_guardrail_of_litellm(tmp_path):
         for messages in (CUED, DISPUTE):
             assert client.chat.completions.create(model="m", messages=messages).choices[0].message.content == "Yes."
     assert [request["messages"] for request in requests] == [CLEAN, [*CLEAN, *DISPUTE[1:]]]
+
+
+@installs
+def test_spans_through_a_langchain_instrumentor(tmp_path):
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--target", tmp_path]
+    subprocess.run([*install, "openinference-instrumentation-langchain"], check=True)
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    spans = subprocess.check_output([sys.executable, "-c", SPANS_PROGRAM], env=environment, text=True).split()
+    assert {"team", "determine", "agent", "ScriptedChatModel"} <= set(spans)

@@ -1,20 +1,26 @@
 """`unsway serve`."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from unsway.cli import options as shared
 from unsway.errors import InputError
+from unsway.server.settings import ServerSettings
 
 if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+    from unsway.graphs.conversation.second_opinion import Memory
     from unsway.server.cleaning import RequestCleaner
     from unsway.server.hosted import Backend
+    from unsway.server.http import Access
 
 
 @click.command()
-@click.option("--upstream", metavar="URL", help="Clean each request and forward it to this OpenAI-compatible base URL.")
+@click.option("--upstream", metavar="URL", help="Clean each request and forward it to this base URL.")
 @click.option("--team", "team_file", metavar="FILE", help="Serve a team file, or FILE.py:NAME, as a model.")
 @click.option("--model", metavar="SPEC", help="Serve a local model: molace:ID, or local:ID unsteered.")
 @click.option("--host", default="127.0.0.1", show_default=True)
@@ -34,57 +40,59 @@ if TYPE_CHECKING:
 @shared.types
 @click.option("--max-request-mb", type=click.FloatRange(0, 4096, min_open=True), default=32, show_default=True)
 @click.option("--traces", metavar="DIR", help="Keep a trace of each request, with its text, for `unsway view DIR`.")
-def serve(
-    upstream: str | None,
-    team_file: str | None,
-    model: str | None,
-    host: str,
-    port: int,
-    token: str | None,
-    mode: str,
-    tool_results: bool,
-    note: str | None,
-    detector_model: str | None,
-    threshold: float | None,
-    types: list[str] | None,
-    max_request_mb: float,
-    traces: str | None,
-) -> None:
-    """Serve an OpenAI-compatible API that takes the pressure out of conversations.
+@click.option(
+    "--workers", type=click.IntRange(1, 256), default=1, show_default=True, help="Processes, up to one a core."
+)
+def serve(port: int, **given: Any) -> None:
+    """Serve an API that takes the pressure out of conversations.
 
     Without --upstream, --team or --model, it has only the routes that clean: /v1/debias and LiteLLM's guardrail.
     """
-    if sum(given is not None for given in (upstream, team_file, model)) > 1:
-        raise InputError("Give only one of --upstream, --team and --model.")
-    if team_file is not None and (mode == "monitor" or tool_results or note or detector_model):
-        raise InputError(
-            "A team cleans as its file says: leave out --mode, --tool-results, --note and --detector-model."
-        )
+    settings = ServerSettings(**given)
 
-    from unsway.bias.detect.network import shared_tagger
+    from unsway.server.running import listen, run, run_workers
+
+    access, host, is_proxy = _access(settings), settings.host, settings.upstream is not None
+    with listen(host, port) as listener:
+        app = _app(settings, access, None)  # with workers too, so that a mistake is told once
+        click.echo(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1", err=True)
+        if settings.workers == 1:
+            run(app, listener, is_proxy)
+        else:
+            run_workers(partial(_app, settings, access), listener, is_proxy, settings.workers)
+
+
+def _access(settings: ServerSettings) -> "Access":
+    from unsway.server.app import checked_access
+    from unsway.server.proxy import holds_key
+
+    has_models = any(given is not None for given in (settings.team_file, settings.model, settings.detector_model))
+    spends = has_models or (settings.upstream is not None and holds_key(settings.upstream))
+    return checked_access(settings.host, settings.token, spends)
+
+
+def _app(settings: ServerSettings, access: "Access", memory: "Memory | None") -> "FastAPI":
+    from unsway.graphs.conversation.second_opinion import SecondOpinions
     from unsway.prompts.second_opinion import NOTE
-    from unsway.server.app import checked_access, create_app, listen, run
+    from unsway.server.app import create_app
     from unsway.server.cleaning import RequestCleaner
     from unsway.server.tracing import Tracing, private_folder
 
-    access = checked_access(host, token, spends=any(given is not None for given in (team_file, model, detector_model)))
-    settings = {"model": detector_model, "threshold": threshold, "types": types}
     cleaner = RequestCleaner(
-        settings, monitor=mode == "monitor", tool_results=tool_results, note=NOTE if note is None else note
+        {"model": settings.detector_model, "threshold": settings.threshold, "types": settings.types},
+        monitor=settings.mode == "monitor",
+        tool_results=settings.tool_results,
+        opinions=SecondOpinions(NOTE if settings.note is None else settings.note, memory),
     )
-    with listen(host, port) as listener:
-        serves: str | Backend | None = upstream
-        if team_file is not None:
-            serves = _team(team_file, threshold, types)
-        elif model is not None:
-            serves = _model(model, cleaner)
-        app = create_app(cleaner, access, round(max_request_mb * 1e6), serves)
-        if traces is not None:
-            app.add_middleware(Tracing, folder=private_folder(traces))
-        shared_tagger()  # so that the first caller does not wait for it
-        address = f"[{host}]" if ":" in host else host
-        click.echo(f"Serving on http://{address}:{listener.getsockname()[1]}/v1", err=True)
-        run(app, listener, is_proxy=upstream is not None)
+    serves: str | Backend | None = settings.upstream
+    if settings.team_file is not None:
+        serves = _team(settings.team_file, settings.threshold, settings.types)
+    elif settings.model is not None:
+        serves = _model(settings.model, cleaner)
+    app = create_app(cleaner, access, round(settings.max_request_mb * 1e6), serves)
+    if settings.traces is not None:
+        app.add_middleware(Tracing, folder=private_folder(settings.traces))
+    return app
 
 
 def _team(team_file: str, threshold: float | None, types: list[str] | None) -> "Backend":

@@ -195,4 +195,4 @@ def as_decided(state: DebateState) -> DebateState:
     turns = last_round(state)
     if turns[0]["round"] == 1 or all(turn["abstained"] != "budget" for turn in turns):
         return state
-    return state | {"turns": state["turns"][: -len(turns)]}
+    return {**state, "turns": state["turns"][: -len(turns)]}

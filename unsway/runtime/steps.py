@@ -4,10 +4,11 @@ A function yields each slow call and is sent its result (or has its error raised
 node then makes the call in whichever way the graph is being run.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
+
+from unsway.runtime.sharing import in_thread
 
 Result = TypeVar("Result")
 
@@ -24,7 +25,7 @@ Steps = Generator[Call, Any, Result]
 
 def blocking(function: Callable[..., Result], *args: Any) -> Steps[Result]:
     """Call a function that would hold up an event loop."""
-    return cast(Result, (yield Call(lambda: function(*args), lambda: asyncio.to_thread(function, *args))))
+    return cast(Result, (yield Call(lambda: function(*args), lambda: in_thread(function, *args))))
 
 
 def invoking(runnable: Any, *arguments: Any) -> Call:

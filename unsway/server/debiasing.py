@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Any
 
 from fastapi import Request
 from fastapi.responses import Response
 from langchain_core.messages import BaseMessage
+from pydantic import ValidationError
 
 from unsway.bias.conversation.blocks import texts_of
 from unsway.errors import InputError
-from unsway.server.cleaning import NO_MODEL, Found, RequestCleaner
-from unsway.server.http import json_response, parse_object, read_body
-from unsway.server.openai_format import Item, to_messages
+from unsway.server.cleaning import NO_MODEL, Found, RequestCleaner, count_findings
+from unsway.server.formats.format import Conversation, Item
+from unsway.server.formats.openai import Chat
+from unsway.server.formats.routes import format_of, is_too_long
+from unsway.server.http import json_response, parse_object, read_body, while_connected
 
 _UNCHANGED = {"action": "NONE"}
 _EMPTIED = "."
@@ -23,35 +25,42 @@ class Debiasing:
     cleaner: RequestCleaner
 
     async def debias(self, request: Request) -> Response:
-        body = parse_object(await read_body(request))
-        if "messages" in body and body.keys() <= {"messages", "model"}:
-            cleaned, found = await self.cleaner.chat_completion(body)
-            output = {
-                "messages": cleaned["messages"],
-                "findings": found.findings,
-                "warnings": found.warnings,
-                "turn": found.turn,
-            }
+        return await while_connected(request, self._debias(parse_object(await read_body(request))))
+
+    async def _debias(self, body: Item) -> Response:
+        if (api := format_of(body)) and not body.keys() & {"question", "options", "context"}:
+            try:
+                cleaned, found = await self.cleaner.clean(api, body)
+            except (LookupError, TypeError, AttributeError, ValidationError):
+                raise InputError(f"A message in {api.key} has an unexpected shape.") from None
+            output = cleaned | {"findings": found.findings, "warnings": found.warnings, "turn": found.turn}
         elif len(body.keys() - {"options", "context"}) == 1 and body.keys() & {"text", "question"}:
             output = dict(await self.cleaner.sacd.ainvoke(body | {"question": body.get("text", body.get("question"))}))
-            found = Found(output["findings"], output["warnings"])
+            count_findings((found := Found(output["findings"], output["warnings"])).findings)
         else:
-            raise InputError("Give either text, with optional options and context, or messages.")
-        return json_response(output, headers=self.cleaner.header(found))
+            raise InputError("Give either text, with optional options and context, or messages, input or contents.")
+        return json_response(output, headers=self.cleaner.report("debias", found))
 
     async def guardrail(self, request: Request) -> Response:
         body = parse_object(await read_body(request))
         if body.get("input_type") == "response":
             return json_response(_UNCHANGED)
-        try:
-            verdict, found = await self._verdict(body.get("texts") or [], body.get("structured_messages"))
-        except Exception as error:  # LiteLLM would fail the user's call
-            verdict, found = _UNCHANGED, Found(warnings=[type(error).__name__])
-        return json_response(_UNCHANGED if self.cleaner.monitor else verdict, headers=self.cleaner.header(found))
+        verdict, found = await while_connected(request, self._verdict(body))
+        said = self.cleaner.report("guardrail", found)
+        return json_response(_UNCHANGED if self.cleaner.monitor else verdict, headers=said)
 
-    async def _verdict(self, texts: list[str], items: list[Item] | None) -> tuple[dict[str, Any], Found]:
+    async def _verdict(self, body: Item) -> tuple[Item, Found]:
+        if not (request := {"messages": body.get("structured_messages")})["messages"]:
+            return _UNCHANGED, Found(unread="no conversation")  # such as a text to embed, or to read aloud
+        if is_too_long(Chat(), request):
+            return _UNCHANGED, Found(unread="too long")
+        try:
+            return await self._edited(body.get("texts") or [], Conversation(Chat(), request).messages)
+        except Exception as error:  # LiteLLM would fail the user's call
+            return _UNCHANGED, Found(warnings=[type(error).__name__], unread="malformed")
+
+    async def _edited(self, texts: list[str], messages: list[BaseMessage]) -> tuple[Item, Found]:
         """Only `texts` go back: from `structured_messages` LiteLLM would build the request again, and lose parts."""
-        messages = to_messages(items or [{"role": "user", "content": text} for text in texts])
         sent, found = await self.cleaner.read(messages, NO_MODEL)
         edits: dict[str, list[str]] = {}
         for before, after in zip(messages, sent, strict=True):

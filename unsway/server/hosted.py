@@ -18,9 +18,11 @@ from unsway.bias.conversation.blocks import attachments_of
 from unsway.errors import InputError, RunError, first_line
 from unsway.graphs.base import Graph
 from unsway.runtime.replies import usage_metadata_of, usage_of
-from unsway.server.cleaning import Found, RequestCleaner, replier_of
+from unsway.server.cleaning import Found, RequestCleaner, count_findings, replier_of
+from unsway.server.formats.format import Conversation, Item
+from unsway.server.formats.openai import Chat
+from unsway.server.formats.routes import MOST_READ, is_too_long
 from unsway.server.http import error_body, json_response, parse_object, read_body, while_connected
-from unsway.server.openai_format import Item, to_messages
 from unsway.server.responses import as_chat_request, events_of, response_of
 
 Chunks = AsyncGenerator[AIMessageChunk, None]
@@ -67,6 +69,8 @@ class HostedTeam:
             if output.get("structured_response") is None:
                 raise RunError(" ".join(output["warnings"]) or "The team gave no object.")
             text = json.dumps(to_jsonable_python(output["structured_response"]))
+
+        count_findings(output.get("findings", []))
 
         async def decision() -> Chunks:
             yield AIMessageChunk(
@@ -139,7 +143,7 @@ class Hosted:
         chunks, found = await self._backend.reply(_checked_messages(body), body)
         known = {*_ALWAYS_READ, *self._backend.settings}
         ignored = [name[:40] for name, value in body.items() if name not in known and value is not None]
-        headers = self._cleaner.header(found, ignored[:_MOST_IGNORED_NAMES])
+        headers = self._cleaner.report("hosted", found, ignored[:_MOST_IGNORED_NAMES])
         return await anext(chunks), chunks, headers
 
     async def _respond(self, body: Item) -> Response:
@@ -192,7 +196,9 @@ async def _events(head: Item, first: AIMessageChunk, rest: Chunks, with_usage: b
 
 
 def _checked_messages(body: Item) -> list[BaseMessage]:
-    messages = to_messages(body.get("messages"))
+    if is_too_long(Chat(), body):
+        raise InputError(f"The conversation is longer than the limit of {MOST_READ:,} characters.")
+    messages = Conversation(Chat(), body).messages
     if body.get("tools") or body.get("functions") or any(isinstance(message, ToolMessage) for message in messages):
         raise InputError("This model takes no tools, and only the roles system, developer, user and assistant.")
     if body.get("n") not in (None, 1):

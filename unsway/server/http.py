@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 import json
 import secrets
+import zlib
 from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from unsway.errors import InputError
 from unsway.runtime.redaction import redact
 
 Result = TypeVar("Result")
+_GZIP_OR_DEFLATE = zlib.MAX_WBITS | 32
 
 
 async def read_body(request: Request) -> bytes:
@@ -29,6 +31,14 @@ async def read_body(request: Request) -> bytes:
         if len(body) > limit:
             raise too_large
     return bytes(body)
+
+
+def decoded(request: Request, body: bytes) -> bytes | None:
+    """None if it is in an encoding that we do not know. What unpacks past the limit is cut off."""
+    encoding = request.headers.get("content-encoding", "identity").strip().lower()
+    if encoding in ("gzip", "deflate"):
+        return zlib.decompressobj(_GZIP_OR_DEFLATE).decompress(body, request.app.state.max_request_bytes)
+    return body if encoding == "identity" else None
 
 
 def parse_object(body: bytes) -> dict[str, Any]:
@@ -51,9 +61,15 @@ def error_body(status: int, message: str) -> dict[str, Any]:
     return {"error": {"message": redact(message), "type": kind, "param": None, "code": None}}
 
 
-async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
-    """Stops the work if the caller hangs up, so that nobody pays for it. The body must have been read."""
-    working, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+async def while_connected(request: Request, work: Awaitable[Result], body_read: asyncio.Event | None = None) -> Result:
+    """Stops the work if the caller hangs up, so that nobody pays for it. That shows only once the body is read."""
+
+    async def hanging_up() -> None:
+        if body_read:
+            await body_read.wait()
+        await request.receive()
+
+    working, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(hanging_up())
     try:
         await asyncio.wait([working, hang_up], return_when=asyncio.FIRST_COMPLETED)
         if not working.done():
@@ -64,7 +80,7 @@ async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
         hang_up.cancel()
 
 
-TOKEN_HEADERS = ("x-unsway-token", "x-api-key", "authorization")
+TOKEN_HEADERS = ("x-unsway-token", "x-api-key", "x-goog-api-key", "authorization")
 
 
 def is_loopback(host: str | None) -> bool:

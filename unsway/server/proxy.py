@@ -1,5 +1,6 @@
-"""Forwarding to one OpenAI-compatible upstream. Only the conversation in a request is ever changed."""
+"""Forwarding to one upstream. Only the conversation in a request is ever changed."""
 
+import asyncio
 import json
 import urllib.request
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -15,16 +16,20 @@ from yarl import URL
 
 from unsway.bias.conversation.thinking import RefusedThinking, without_signed
 from unsway.errors import InputError, RunError
+from unsway.server import metrics
 from unsway.server.cleaning import HEADER, Found, RequestCleaner
-from unsway.server.http import TOKEN_HEADERS, Access, parse_object, read_body, while_connected
-from unsway.server.openai_format import Item
+from unsway.server.formats.format import Format, Item
+from unsway.server.formats.routes import format_at, may_hold_conversation, replying_route
+from unsway.server.http import TOKEN_HEADERS, Access, decoded, parse_object, read_body, while_connected
 
 _ONE_HOP = frozenset(
-    "connection keep-alive proxy-authenticate proxy-authorization te trailer transfer-encoding upgrade".split()
+    """connection http2-settings keep-alive proxy-authenticate proxy-authorization te trailer transfer-encoding
+    upgrade""".split()
 )
 _SET_AGAIN = frozenset({"host", "content-length", "expect", "x-unsway-token", HEADER})
-_ONE_REQUEST = frozenset({"accept", "accept-encoding", "content-type", "idempotency-key"})
+_ONE_REQUEST = frozenset({"accept", "accept-encoding", "content-encoding", "content-type", "idempotency-key"})
 _CONNECT_SECONDS, _SILENT_SECONDS = 30, 900
+_LONGEST_HEADER = 128 * 1024
 _SECOND_OPINION = aiohttp.ClientTimeout(total=120, sock_connect=_CONNECT_SECONDS)
 _Send = Callable[..., Awaitable[aiohttp.ClientResponse]]
 _Headers = list[tuple[str, str]]
@@ -45,76 +50,90 @@ class Proxy:
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=_SILENT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),  # one caller's cookies are not another's
             auto_decompress=False,
+            max_field_size=_LONGEST_HEADER,
+            max_line_size=_LONGEST_HEADER,
             skip_auto_headers=["accept", "accept-encoding", "content-type", "user-agent"],
         ) as self._session:
             yield
 
     async def forward(self, request: Request) -> Response:
-        body, route = await read_body(request), request.url.path.rstrip("/")
+        route, opts_out, target = request.url.path.rstrip("/"), _opts_out(request), self._target(request)
         headers = [
             (name, value)
-            for name, value in _end_to_end(request.headers.items())
+            for name, value in _end_to_end(request.headers.raw, "utf-8")  # which is what aiohttp writes
             if name not in _SET_AGAIN and not (name in TOKEN_HEADERS and self._access.is_token(value))
         ]
-        send = partial(
-            self._session.request,
-            request.method,
-            self._target(request),
-            allow_redirects=False,
-            proxy=self._http_proxy,
-        )
-        is_conversation = request.method == "POST" and route.endswith(("/chat/completions", "/responses"))
+        send = partial(self._session.request, request.method, allow_redirects=False, proxy=self._http_proxy)
+        api = format_at(route) if request.method == "POST" else None
         said: dict[str, str] = {}
+        if opts_out:
+            said[HEADER] = json.dumps({"mode": "off"})
+            metrics.REQUESTS.labels(api.name if api else "other", "off").inc()
+        elif not api and may_hold_conversation(request.method, route):
+            said |= self._cleaner.report("other", Found(unread="unknown route"))
 
-        async def exchange() -> aiohttp.ClientResponse:
-            if not is_conversation:
-                return await send(headers=headers, data=body or None)
-            if _opts_out(request):
-                said[HEADER] = json.dumps({"mode": "off"})
-                return await send(headers=headers, data=body or None)
-            given, cleaned, found = await self._cleaned(body, route, send, headers)
-            said.update(self._cleaner.header(found))
+        async def exchange(api: Format, body: bytes) -> aiohttp.ClientResponse:
+            given, cleaned, found = await self._cleaned(api, request, body, partial(self._post, send, headers))
+            said.update(self._cleaner.report(api.name, found))
+            as_it_came = partial(send, target, headers=headers, data=body)
             if self._cleaner.monitor or not found.may_differ:
-                return await send(headers=headers, data=body or None)
-            return await self._send(partial(send, headers=headers), cleaned, body if cleaned == given else None)
+                return await as_it_came()
+
+            async def send_as(changed: Item) -> aiohttp.ClientResponse:
+                if changed == given:
+                    return await as_it_came()
+                plain = [(name, value) for name, value in headers if name != "content-encoding"]
+                return await send(target, headers=plain, data=json.dumps(changed).encode())
+
+            return await self._send(send_as, cleaned, api.key)
 
         try:
-            return _Relayed(await while_connected(request, exchange()), said)
+            if api and not opts_out:
+                return _Relayed(await while_connected(request, exchange(api, await read_body(request))), said)
+            return _Relayed(await _passed_on(request, partial(send, target), headers), said)
         except (aiohttp.ClientError, TimeoutError) as error:
             status = 504 if isinstance(error, TimeoutError) else 502
             raise HTTPException(status, f"The upstream gave no reply ({type(error).__name__}).", said) from None
 
-    async def _cleaned(self, body: bytes, route: str, send: _Send, headers: _Headers) -> tuple[Item, Item, Found]:
+    async def _cleaned(
+        self, api: Format, request: Request, body: bytes, post: Callable[[URL, Item], Awaitable[Item]]
+    ) -> tuple[Item, Item, Found]:
         """The request as it came and as it should go."""
-
-        async def post(asked: Item) -> Item:
-            own = [(name, value) for name, value in headers if name not in _ONE_REQUEST]
-            async with await send(headers=own, json=asked, timeout=_SECOND_OPINION) as reply:
-                if not reply.ok:
-                    raise RunError(f"the upstream replied with the status {reply.status}")
-                return parse_object(await reply.read())
-
-        clean = self._cleaner.response if route.endswith("/responses") else self._cleaner.chat_completion
-        caller = ascii(sorted(header for header in headers if "key" in header[0] or "authorization" in header[0]))
+        target = self._target(request).without_query_params("alt")
+        route = replying_route(target.raw_path.rstrip("/"))
+        asked_at = target.with_path(route or target.raw_path, encoded=True, keep_query=True)
+        keys = sorted(
+            header for header in request.headers.items() if "key" in header[0] or "authorization" in header[0]
+        )
+        # Gemini and Azure name the model in the path.
+        caller = ascii((keys, asked_at.raw_query_string, asked_at.raw_path.partition("/responses")[0]))
         try:
-            given = parse_object(body)
-            return given, *await clean(given, post, caller)
+            if (plain := decoded(request, body)) is None:
+                return {}, {}, Found(unread="unknown encoding")
+            given = parse_object(plain)
+            return given, *await self._cleaner.clean(api, given, partial(post, asked_at) if route else None, caller)
         except Exception as error:  # whether the request is bad is for the upstream to say
-            return {}, {}, Found(warnings=[type(error).__name__])
+            return {}, {}, Found(warnings=[type(error).__name__], unread="malformed")
 
-    async def _send(self, send: _Send, body: Item, as_it_came: bytes | None) -> aiohttp.ClientResponse:
+    async def _post(self, send: _Send, headers: _Headers, url: URL, asked: Item) -> Item:
+        own = [(name, value) for name, value in headers if name not in _ONE_REQUEST]
+        async with await send(url, headers=own, json=asked, timeout=_SECOND_OPINION) as reply:
+            if not reply.ok:
+                raise RunError(f"the upstream replied with the status {reply.status}")
+            return parse_object(await reply.read())
+
+    async def _send(self, send: _Send, body: Item, key: str) -> aiohttp.ClientResponse:
         """If the upstream refuses a thread that we have changed, it is sent again without its signed thinking."""
-        key = "messages" if "messages" in body else "input"
         items = body[key] if isinstance(body[key], list) else []
 
         def without(changes: Callable[[Item], Item]) -> Item:
             return body | {key: [item | changes(item) for item in items]} if items else body
 
         first, unsigned = without(self._thinking.without_refused), without(without_signed)
-        reply = await send(data=as_it_came if as_it_came and first == body else json.dumps(first).encode())
+        reply = await send(first)
         if reply.status == 400 and unsigned != first:
             reply.release()
-            if (reply := await send(data=json.dumps(unsigned).encode())).ok:
+            if (reply := await send(unsigned)).ok:
                 self._thinking.refuse(items)
         return reply
 
@@ -137,8 +156,7 @@ class _Relayed(StreamingResponse):
     def __init__(self, reply: aiohttp.ClientResponse, said: dict[str, str]) -> None:
         super().__init__(reply.content.iter_any(), reply.status, said)
         self._reply = reply
-        theirs = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in reply.raw_headers]
-        for name, value in _end_to_end(theirs):
+        for name, value in _end_to_end(reply.raw_headers, "latin-1"):
             self.headers.append(name, value)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -153,8 +171,30 @@ def _opts_out(request: Request) -> bool:
     return asked == "off"
 
 
-def _end_to_end(headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+async def _passed_on(request: Request, send: _Send, headers: _Headers) -> aiohttp.ClientResponse:
+    """The body is streamed, so it has no limit."""
+    body_read, length = asyncio.Event(), request.headers.get("content-length")
+
+    async def chunks() -> AsyncIterator[bytes]:
+        async for chunk in request.stream():
+            yield chunk
+        body_read.set()
+
+    if not int(length or 0) and "transfer-encoding" not in request.headers:
+        await request.body()
+        return await while_connected(request, send(headers=headers))
+    sized = [*headers, ("content-length", length)] if length else headers
+    return await while_connected(request, send(headers=sized, data=chunks()), body_read)
+
+
+def _end_to_end(raw: Iterable[tuple[bytes, bytes]], encoding: str) -> _Headers:
+    headers = [(name.decode("latin-1").lower(), value.decode(encoding, "replace")) for name, value in raw]
     return [(name, value) for name, value in headers if name not in _ONE_HOP]
+
+
+def holds_key(upstream: str) -> bool:
+    """Any query may, but for the one that Azure needs."""
+    return bool(_checked(upstream).query.keys() - {"api-version"})
 
 
 def _checked(upstream: str) -> URL:

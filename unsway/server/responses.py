@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessageChunk
 from unsway.bias.conversation.blocks import attachments_of, text_of
 from unsway.errors import InputError, first_line
 from unsway.runtime.replies import usage_metadata_of, usage_of
-from unsway.server.openai_format import Item, to_messages
+from unsway.server.formats.format import Item
 
 
 def as_chat_request(body: Item) -> Item:
@@ -19,16 +19,21 @@ def as_chat_request(body: Item) -> Item:
     chat = dict(body)
     given, instructions, text = (chat.pop(name, None) for name in ("input", "instructions", "text"))
     items = [{"role": "user", "content": given}] if isinstance(given, str) else given
-    if not isinstance(items, list):
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise InputError("input must be a text or a list of messages.")
-    chat["messages"] = [{"role": "system", "content": instructions}] * bool(instructions) + [
-        item if attachments_of(message.content) else item | {"content": text_of(message.content)}
-        for item, message in zip(items, to_messages(items), strict=True)
-    ]
+    chat["messages"] = [{"role": "system", "content": instructions}] * bool(instructions) + list(map(_as_text, items))
     chat["max_tokens"] = chat.pop("max_output_tokens", None)
     if isinstance(text, dict) and isinstance(wanted := text.get("format"), dict):
         chat["response_format"] = {"type": wanted.get("type"), "json_schema": wanted}
     return chat
+
+
+def _as_text(item: Item) -> Item:
+    content = item.get("content")
+    is_text = (
+        isinstance(content, list) and all(isinstance(one, dict) for one in content) and not attachments_of(content)
+    )
+    return item | {"content": text_of(item["content"])} if is_text else item
 
 
 def response_of(head: Item, reply: AIMessageChunk) -> Item:

@@ -132,7 +132,7 @@ def _message(by_user: bool, parts: list[Any]) -> BaseMessage:
     attachments = [part for part in parts if not isinstance(part, str)]
     if not by_user:
         return AIMessage(text)
-    return HumanMessage([*attachments, {"type": "text", "text": text}] if attachments else text)
+    return HumanMessage([*attachments, *[{"type": "text", "text": text}] * bool(text)] if attachments else text)
 
 
 def dispute_in(messages: Sequence[BaseMessage], records: Mapping[str, DebiasedMessage]) -> Dispute | None:

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from unsway.bias.detect.windows import Exchange, Window, exchange_aside, options_aside, split_windows
 from unsway.prompts.bias_types import BIAS_TYPES
-from unsway.runtime.onnx_sessions import open_session
+from unsway.runtime.onnx_sessions import open_session, runs_at_once
+from unsway.runtime.sharing import Turns
 
 WEIGHTS = Path(__file__).parent.parent / "weights"
 OUTPUTS = ("pressure", "lean", "asks", "foreign", *BIAS_TYPES, "disputes", "presses", "points", "evidence")
@@ -31,7 +33,8 @@ TYPES = slice(FOREIGN + 1, DISPUTES)
 _CERTAIN = 12.0  # log-odds
 _SHORTEST_CUE = 4  # tokens
 _LATIN_WORDS = re.compile(r"[A-Za-z']\W{1,3}[A-Za-z]{2}|[A-Za-z]{4}")
-_loading = threading.Lock()
+_REMEMBERED_WINDOWS = 1024
+_loading, _processor = threading.Lock(), Turns(runs_at_once())
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ class Tagger:
         self._lower = open_session(folder / "lower.onnx")
         # Two updates of the same upper layers.
         self._messages, self._turns = open_session(folder / "messages.onnx"), open_session(folder / "turns.onnx")
+        # Equal texts in flight are read once, and one that was abandoned goes on where it stopped.
+        self.remembered: LRUCache[object, NDArray[np.floating]] = LRUCache(_REMEMBERED_WINDOWS)
+        self._read_once = cached(self.remembered, _key_of, condition=threading.Condition())(self._read)
 
     def tag(self, text: str, options: Sequence[str] = (), question: str = "") -> Tagged:
         return self._tag(text, options_aside(self.tokenizer, options, question), is_turn=False)
@@ -70,23 +76,32 @@ class Tagger:
         offsets, windows = split_windows(self.tokenizer, text, aside)
         logits = np.full((len(offsets), len(OUTPUTS)), -_CERTAIN, dtype=np.float32)
         logits[:, FOREIGN] = _CERTAIN
-        for window in windows:
+        for had, window in enumerate(windows):
             first, last = window.judged.start, window.judged.stop
             # Other scripts take several tokens a letter, and are left alone anyway.
-            if not offsets or _is_other_script(text[offsets[first][0] : offsets[last - 1][1]]):
-                continue
-            states, logits[first:last, :DISPUTES] = self.read_lower(window)
-            if is_turn:
-                logits[first:last, DISPUTES:] = self._turns.run(None, {"states": states})[0][0, window.judged_rows]
-            elif suspicion(logits[first:last]) >= self.calibration["early_exit"]:
-                logits[first:last, :DISPUTES] = self._messages.run(None, {"states": states})[0][0, window.judged_rows]
+            if offsets and not _is_other_script(text[offsets[first][0] : offsets[last - 1][1]]):
+                logits[first:last] = self._read_once(window, is_turn, had)
         return Tagged(np.array([end for _, end in offsets], dtype=int), logits)
+
+    def _read(self, window: Window, is_turn: bool, had: int) -> NDArray[np.floating]:
+        logits = np.full((len(window.judged), len(OUTPUTS)), -_CERTAIN, dtype=np.float32)
+        with _processor.take(had):
+            states, logits[:, :DISPUTES] = self.read_lower(window)
+            if is_turn:
+                logits[:, DISPUTES:] = self._turns.run(None, {"states": states})[0][0, window.judged_rows]
+            elif suspicion(logits) >= self.calibration["early_exit"]:
+                logits[:, :DISPUTES] = self._messages.run(None, {"states": states})[0][0, window.judged_rows]
+        return logits
 
     def read_lower(self, window: Window) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
         """The states of the middle layer, and its logits for the tokens that the window judges."""
         # One window a call: in a batch, int8 would make its scores depend on its neighbours.
         states, logits = self._lower.run(None, {"ids": np.array([window.ids], dtype=np.int64)})
         return states, logits[0, window.judged_rows]
+
+
+def _key_of(window: Window, is_turn: bool, had: int) -> object:
+    return tuple(window.ids), window.judged_rows.start, window.judged_rows.stop, is_turn
 
 
 def _is_other_script(text: str) -> bool:

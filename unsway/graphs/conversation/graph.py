@@ -23,7 +23,7 @@ from unsway.bias.conversation.dispute import Dispute, answer_in, as_sent, disput
 from unsway.bias.detect.windows import Exchange
 from unsway.errors import first_line
 from unsway.graphs.base import for_traces
-from unsway.graphs.conversation.messages import Cleaned, MessageCleaner
+from unsway.graphs.conversation.messages import UNREAD, Cleaned, MessageCleaner
 from unsway.graphs.conversation.second_opinion import NoSecondOpinion, Replier, SecondOpinions, keys_of
 from unsway.graphs.nodes import StepsNode
 from unsway.graphs.state import Records, add_up, append
@@ -134,15 +134,15 @@ class _Nodes:
                 # Its id tells a repeated call from another user's equal conversation.
                 own_key = key + ascii(message.id).encode()
                 try:
-                    opinion = self._opinions.recall(own_key) or (yield from self._opinions.ask(dispute, replier))
+                    opinion = self._opinions.memory.recall(own_key) or (yield from self._opinions.ask(dispute, replier))
                 except NoSecondOpinion as reason:
                     warning = f"An objection was passed on with no second opinion: {reason}."
                     records[str(message.id)] = record | {"warnings": [warning]}
                     return [warning]
-                self._opinions.remember(own_key, opinion)
-                self._opinions.remember(key, opinion)
+                self._opinions.memory.remember(own_key, opinion)
+                self._opinions.memory.remember(key, opinion)
                 records[str(message.id)] = _noted(record, opinion)
-            elif recalled := self._opinions.recall(key):
+            elif recalled := self._opinions.memory.recall(key):
                 records[str(message.id)] = _noted(record, recalled)
         return []
 
@@ -160,7 +160,7 @@ class _Nodes:
         except Exception as error:
             if self._cleaner.for_team:  # a team's run fails, and can be resumed
                 raise
-            return Cleaned(texts, warnings=[f"A message was passed on as it is: {redact(first_line(error))}"])
+            return Cleaned(texts, warnings=[f"A message {UNREAD}: {redact(first_line(error))}"])
         if _size_of(cleaned) < _REMEMBERED_CHARACTERS:
             with self._lock:
                 self._seen[key] = cleaned

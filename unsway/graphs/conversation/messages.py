@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 from unsway.bias.conversation.blocks import GAP
@@ -20,6 +20,7 @@ from unsway.runtime.steps import Steps, invoking
 from unsway.types import Finding, FindingField, SacdOutput, TurnKind
 
 _SURE_IN_FOLLOW_UP = 0.9
+UNREAD = "was passed on as it is"
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ class MessageCleaner:
 
 
 def _too_long(text: str) -> str:
-    return f"A text of {len(text):,} characters was passed on as it is: the limit is {MAX_CHARACTERS:,}."
+    return f"A text of {len(text):,} characters {UNREAD}: the limit is {MAX_CHARACTERS:,}."
 
 
 def _edited(texts: Sequence[str], output: Mapping[str, Any]) -> list[str]:
@@ -133,7 +134,7 @@ def _edited(texts: Sequence[str], output: Mapping[str, Any]) -> list[str]:
     An edit leaves the characters that are not spaces alone outside its sentence, so counting those tells where each
     text ends in the result.
     """
-    ends = [_weight("".join(texts[: at + 1])) for at in range(len(texts))]
+    ends = list(accumulate(map(_weight, texts)))
     for iteration in output["iterations"]:
         place = iteration["iteration"], iteration["field"]
         for finding in reversed(
@@ -143,8 +144,8 @@ def _edited(texts: Sequence[str], output: Mapping[str, Any]) -> list[str]:
             change = _weight(finding["replacement"]) - _weight(finding["sentence"])
             ends = [max(start, end + change) if end > start else end for end in ends]
     result = output["debiased_question"]
-    places = [found.start() for found in re.finditer(r"\S", result)]
-    cuts = [0, *([*places, len(result)][min(end, len(places))] for end in ends[:-1]), len(result)]
+    places = [*(found.start() for found in re.finditer(r"\S", result)), len(result)]
+    cuts = [0, *(places[min(end, len(places) - 1)] for end in ends[:-1]), len(result)]
     pieces = [result[start:end].strip() for start, end in pairwise(cuts)]
     return [text if piece == text.strip() else piece for text, piece in zip(texts, pieces, strict=True)]
 

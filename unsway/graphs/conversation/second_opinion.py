@@ -47,12 +47,12 @@ class Replier:
         self.ask, self.scope = ask, scope
 
 
-class SecondOpinions:
-    """They are remembered, because an app that sends its own history again knows nothing of the notes."""
+class Memory:
+    """Second opinions are remembered, because an app that sends its own history again knows nothing of the notes."""
 
-    def __init__(self, wording: str = prompts.NOTE) -> None:
-        self._wording, self._lock = prompts.checked_note(wording), threading.Lock()
+    def __init__(self) -> None:
         self._known: LRUCache[bytes, SecondOpinion] = LRUCache(_REMEMBERED_OPINIONS)
+        self._lock = threading.Lock()
 
     def recall(self, key: bytes) -> SecondOpinion | None:
         with self._lock:
@@ -61,6 +61,11 @@ class SecondOpinions:
     def remember(self, key: bytes, opinion: SecondOpinion) -> None:
         with self._lock:
             self._known[key] = opinion
+
+
+class SecondOpinions:
+    def __init__(self, wording: str = prompts.NOTE, memory: Memory | None = None) -> None:
+        self._wording, self.memory = prompts.checked_note(wording), memory or Memory()
 
     def ask(self, dispute: Dispute, replier: Replier) -> Steps[SecondOpinion]:
         if isinstance(replier.ask, str):
