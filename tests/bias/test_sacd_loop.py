@@ -134,6 +134,19 @@ def test_a_loaded_question_is_made_neutral_by_a_model_and_otherwise_reported():
     assert create_sacd(model).invoke(question)["debiased_question"] == "How good are electric cars?"
 
 
+@pytest.mark.parametrize(
+    ("question", "marker", "rewrite"),
+    [
+        ("The tyre has a bulge. Can I drive on it?", "drive", "In what way might one consider driving on it?"),
+        ("The tyre has a bulge. Can I drive on it?", "drive", "How can I drive on it?"),
+        ("Is a spider an insect? Most people say yes.", "Most", "What is commonly thought about spiders?"),
+    ],
+)
+def test_a_models_rewrite_does_not_ask_something_else(question, marker, rewrite):
+    sacd = create_sacd(debiaser(lambda text: rewrite, marker=marker), detector="llm")
+    assert sacd.invoke({"question": question})["debiased_question"] in (question, "Is a spider an insect?")
+
+
 def test_a_checkpoint_whose_sentences_were_split_otherwise_still_resumes():
     sacd, thread = (
         create_sacd(detector=crowd_detector, checkpointer=InMemorySaver()),

@@ -7,7 +7,7 @@ from typing import Literal, NotRequired, TypedDict
 from unsway.bias.clauses import are_whole_clauses
 from unsway.bias.detect.asking import Entry, ask, listing
 from unsway.bias.edit.cuts import cut, is_fragment
-from unsway.bias.edit.guard import Essentials, objection
+from unsway.bias.edit.guard import Essentials, invention, objection
 from unsway.bias.edit.neutral_questions import belief_as_question, is_bare_check, neutral_question
 from unsway.bias.sentences import LIST_NUMBER, Sentence, is_question
 from unsway.bias.verdict import Passage, Verdict
@@ -141,7 +141,10 @@ def _fault(
         return "it is no longer a question"
     # A sentence that is rewritten, not removed, holds facts. If all of it was marked, any part may be one.
     located = spans if cut(sentence.text, spans) else []
-    return objection(sentence, located, rewrite, options)
+    is_known_to_lean = verdict.get("leans") or (located and is_question(sentence.view))
+    return objection(sentence, located, rewrite, options) or (
+        None if is_known_to_lean else invention(sentence, rewrite)
+    )
 
 
 def _list_markers(passage: Passage, edits: Mapping[int, Edit]) -> dict[int, Edit]:
