@@ -73,6 +73,15 @@ def test_a_pause_and_its_resumption_are_one_run(tmp_path, in_one_block):
     assert "for a person to break a tie, who said “hawkish”." in words_of(Trace.load(path))
 
 
+def test_a_question_that_is_asked_again_or_refused_keeps_its_trace(unsway, provider):
+    flags = ("--model", "openai:m", "--thread", "again", "--trace", "v1.2")
+    unsway("ask", "Is it?", *flags)
+    before = Path("v1.2").read_text()
+    assert [unsway("ask", question, *flags).status for question in ("Is it?", "Is it not?")] == [0, 2]
+    assert Path("v1.2").read_text() == before
+    assert (unsway("view", "v1.2").status, Path("v1.2.html").exists()) == (0, True)
+
+
 def test_resume_adds_to_its_trace_and_view_overwrites_none(unsway, provider):
     provider.reply = lambda prompt, number: (401, {"error": {"message": "no"}}) if number == 2 else "Answer: yes"
     team = ("--model", "openai:m", "--agents", 1, "--no-stop-on-consensus")

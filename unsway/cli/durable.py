@@ -63,7 +63,8 @@ def run_durably(
     except (Exception, KeyboardInterrupt) as error:
         if began and not isinstance(error, InputError):
             where = " and the same --checkpoints" if checkpoints else ""
-            error.add_note(f"Go on with `unsway resume {shlex.quote(name)}`{where}.")
+            command = shlex.join(["unsway", "resume", name, *(["--trace", trace] if trace else [])])
+            error.add_note(f"Go on with `{command}`{where}.")
         raise
 
 

@@ -26,7 +26,8 @@ def view(traces: tuple[str, ...], out: str | None) -> None:
 
     paths = list(map(Path, traces))
     first = paths[0].resolve() if paths[0].name in ("", "..") else paths[0]
-    stems = [first.stem, *([path.stem for path in paths[1:]] if len(paths) < 4 else ["others"])]
+    names = [path.name.removesuffix(".json") for path in (first, *paths[1:])]
+    stems = names if len(paths) < 4 else [names[0], "others"]
     target = Path(out) if out else first.with_name("-and-".join(stems) + ".html")
     require_writable(target)
     if target.is_file() and _is_trace(target):

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from html import escape
+from pathlib import Path
 
 from langchain_core.tracers.context import register_configure_hook
 from pydantic import ValidationError
@@ -51,6 +52,8 @@ class Trace(TraceRecord):
     def save_after_earlier(self, path: str | os.PathLike[str], always: bool = False) -> None:
         """If this resumes a run, or `always`, add it to the trace that is there. Otherwise replace that."""
         whole, resumes = self, any(run.is_resumption for run in self.runs)
+        if Path(path).exists() and not any(run.nodes for run in self.runs):
+            return  # nothing ran, as when a finished or a refused question is asked again
         if always or resumes:
             with suppress(InputError):
                 whole = Trace.load(path)
