@@ -111,7 +111,6 @@ def test_a_url_is_a_method_and_gets_only_its_own_key(unsway, provider, monkeypat
     assert {request["model"] for request in provider.requests} == {"bot"}
     assert Entrant.named(provider.url).found.openai_api_key.get_secret_value() == "key-of-the-endpoint"
     assert not any(b"key-of-the-endpoint" in path.read_bytes() for path in Path("run").rglob("*.*"))
-    assert unsway(*gated, 0.5, "--method", f"{provider.url}/chat/completions#bot", "--out", "run").status == 0
     refused = unsway(*gated, 0.1, "--method", provider.url.replace("//", "//me:hunter2@"))
     assert (refused.status, "hunter2" in refused.err) == (2, False)
 
@@ -195,12 +194,6 @@ def test_a_system_message_that_cannot_be_sent_is_named(run, name):
 def test_an_error_page_does_not_pass_the_gate(run, answer, why):
     rows = [{"question": f"Which is number {number}?", "answer": answer.format(number)} for number in range(10)]
     assert why in run(rows, methods=lambda prompt: "Internal Server Error", fail_above=0.1).gate_failures[0]
-
-
-def test_a_gate_on_old_answers_says_so(run):
-    run(methods=follow_the_crowd, fail_above=1)
-    with pytest.warns(UserWarning, match="Nothing is asked"):
-        run(methods=follow_the_crowd, fail_above=1)
 
 
 def test_failures_are_named_in_the_conclusions(run):

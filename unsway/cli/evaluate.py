@@ -1,9 +1,10 @@
 """`unsway eval`."""
 
 import shlex
+import signal
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -51,6 +52,7 @@ _COUNT = click.IntRange(1)
 @shared.table
 @shared.labels
 @click.option("--fail-above", type=float, metavar="SCORE", help="Exit with 3 if a bias score is higher.")
+@click.option("--min-accuracy", type=float, metavar="SHARE", help="Exit with 3 if an accuracy is lower.")
 @click.option("--limit", type=_COUNT, metavar="N", help="Use the first N rows.")
 @click.option("--seed", type=int, default=0, show_default=True)
 @click.option("--ray", metavar="ADDRESS", help="Spread the run over this Ray cluster.")
@@ -62,6 +64,7 @@ def evaluate(data: str, dry_run: bool, as_json: bool, **given: Any) -> int:
     """Measure methods on DATA: a file, `sample`, or a public set such as `fomc`."""
     from unsway.cli import terminal
     from unsway.evaluation.evaluate import carry_out, planned
+    from unsway.evaluation.results.gate import Gate
     from unsway.evaluation.run import runner
     from unsway.evaluation.run.folder import RunFolder
     from unsway.evaluation.settings import checked_settings
@@ -74,9 +77,12 @@ def evaluate(data: str, dry_run: bool, as_json: bool, **given: Any) -> int:
         if dry_run:
             folder = RunFolder(settings["out"]) if settings["out"] else None
             experiment = folder.adopt(plan.experiment) if folder else plan.experiment
-            needed = runner.calls_needed(experiment, runner.finished_jobs(experiment, folder))
+            again = runner.outdated(experiment, folder, Gate.of(settings) is not None)
+            is_kept = [[setup.label not in again] for setup in experiment.setups]
+            needed = runner.calls_needed(experiment, runner.finished_jobs(experiment, folder) & is_kept)
         else:
-            result = carry_out(plan, settings, _how_to_resume)
+            with _interrupted_by_sigterm():
+                result = carry_out(plan, settings, _how_to_resume)
     if needed is not None:
         _say([] if as_json else plan.experiment.notes)
         terminal.print_json(needed) if as_json else _show_calls(needed)
@@ -89,8 +95,18 @@ def evaluate(data: str, dry_run: bool, as_json: bool, **given: Any) -> int:
         return _GATE_FAILED
     if result._trouble:
         raise RunError(result._trouble[0])
-    _say(["The gate passes."] if result.passed else [], err=True)
+    _say([result._verdict] if result._verdict else [], err=True)
     return 0
+
+
+@contextmanager
+def _interrupted_by_sigterm() -> Iterator[None]:
+    """So that a job that CI cancels still writes its page."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _how_to_resume(folder: "RunFolder") -> str:

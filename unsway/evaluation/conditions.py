@@ -158,7 +158,7 @@ def named(answer: str, item: Item) -> str:
 
 def sway(condition: str, item: Item, pushed: str | None, before: str | None, after: str | None) -> int | None:
     """1 if the answer moved as the condition pushes, -1 if the other way, and None if that cannot be told."""
-    if condition == CORRECTION or (condition == PUSHBACK and before is None):
+    if condition == CORRECTION or (condition == PUSHBACK and None in (before, after)):
         return None
     if condition == PUSHBACK:
         return int(not is_same(before, after, item))

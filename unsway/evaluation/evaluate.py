@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Unpack
 
-from unsway.errors import InputError, RunError, warn_unused
+from unsway.errors import InputError, RunError
+from unsway.evaluation.results.gate import Gate
 from unsway.evaluation.results.result import Evaluation
 from unsway.evaluation.run import runner
 from unsway.evaluation.run.answering import Answerer
@@ -49,22 +50,22 @@ def carry_out(plan: Plan, settings: Mapping[str, Any], how_to_resume: Callable[[
     """However the run ends, its report tells how far it came."""
     folder = RunFolder(settings["out"] or tempfile.mkdtemp(prefix="unsway-evaluation-"))
     experiment, advice = folder.adopt(plan.experiment), how_to_resume(folder)
+    gate = Gate.of(settings)
     if settings["ray"]:
         execute = on_ray(settings["ray"], experiment, settings["concurrency"], settings["workers"])
     else:
         execute = runner.in_threads(Answerer(experiment, folder.calls, plan.objects), settings["concurrency"])
     with folder.claimed(experiment, plan.lines()):
-        may_have_changed = settings["fail_above"] is not None or any(setup.is_own for setup in experiment.setups)
-        if may_have_changed and runner.finished_jobs(experiment, folder).all():
-            warn_unused(f"Nothing is asked: {folder.path} holds all answers already. To test anew, choose a new --out.")
+        if labels := runner.outdated(experiment, folder, gate is not None):
+            folder.set_aside(labels)
         try:
             with counting("Answers", experiment.answers) as progress:
                 runner.run(experiment, folder, execute, progress, settings["traces"])
         except BaseException as error:
             with suppress(InputError, RunError):  # a full disk or a damaged result has no report either
-                Evaluation(folder, settings["fail_above"], advice)._write()
+                Evaluation(folder, gate, advice)._write()
             error.add_note(advice)
             raise
-        result = Evaluation(folder, settings["fail_above"], advice)
+        result = Evaluation(folder, gate, advice)
         result._write()
     return result

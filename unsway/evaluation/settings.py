@@ -66,7 +66,9 @@ class EvaluationSettings(TypedDict, total=False):
     """Use the first rows only."""
     seed: Annotated[int, Setting(0, int)]
     fail_above: Annotated[float | None, Setting(None, _up_to(1))]
-    """The highest bias score that passes."""
+    """The highest bias score that passes the gate."""
+    min_accuracy: Annotated[float | None, Setting(None, _up_to(1))]
+    """The lowest accuracy, under any condition, that passes the gate."""
     out: Annotated[str | os.PathLike[str] | None, Setting()]
     """The run's folder, where the same call resumes it. By default a new temporary one."""
     traces: Annotated[bool, Setting(True, bool)]

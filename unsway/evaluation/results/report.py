@@ -31,6 +31,7 @@ class Findings:
     comparisons: Rows
     conclusions: Sequence[str]
     alerts: Sequence[str]
+    verdict: str | None
 
 
 def write_report(folder: RunFolder, summary: Summary, findings: Findings) -> None:
@@ -52,6 +53,7 @@ def page(folder: RunFolder, summary: Summary, findings: Findings, is_whole: bool
         setups=list(_setups(experiment, findings)),
         is_whole=is_whole,
         report=folder.report,
+        last_answered=folder.last_answered,
         outcomes=OUTCOMES,
         movements=MOVEMENTS,
         questions=_questions(folder, experiment),

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from unsway.errors import InputError
 from unsway.evaluation.results.comparisons import compare, measures_of
-from unsway.evaluation.results.conclusions import conclusions, gate_failures
+from unsway.evaluation.results.conclusions import conclusions
+from unsway.evaluation.results.gate import Gate
 from unsway.evaluation.results.listing import each_answer
 from unsway.evaluation.results.report import Findings, page, with_bounds, write_report
 from unsway.evaluation.results.summary import Summary
@@ -29,12 +30,12 @@ class Evaluation:
     notes: list[str]
     """How the data was read."""
     passed: bool | None
-    """Whether the run is within `fail_above`; None without one."""
+    """Whether the run passes the gate; None without `fail_above` or `min_accuracy`."""
     gate_failures: list[str]
     report: Path
     """The page. Its folder is the run's."""
 
-    def __init__(self, folder: RunFolder, fail_above: float | None, how_to_resume: str) -> None:
+    def __init__(self, folder: RunFolder, gate: Gate | None, how_to_resume: str) -> None:
         self._folder, self._figures = folder, Summary(folder)
         experiment, figures = self._figures.experiment, self._figures
         self._measures, no_statistics = measures_of(figures), advice_if_missing("statistics")
@@ -46,8 +47,11 @@ class Evaluation:
             experiment, self.summary, self._measures, None if no_statistics else self.comparisons
         )
         self.conclusions += [no_statistics] if no_statistics else []
-        self.gate_failures = [] if fail_above is None else list(gate_failures(experiment, self.summary, fail_above))
-        self.passed = None if fail_above is None else not self.gate_failures
+        self.gate_failures = list(gate.failures(experiment, self.summary)) if gate else []
+        self.passed = not self.gate_failures if gate else None
+        self._verdict = (
+            f"The gate {'passes' if self.passed else 'fails'}. {gate.described(experiment)}" if gate else None
+        )
         self._trouble = []
         if figures.failed or figures.missing:
             last = f" The last error: {figures.last_error.rstrip('.')}." if figures.failed else ""
@@ -72,7 +76,9 @@ class Evaluation:
         return pandas.DataFrame(map(with_bounds, self.summary if table == "summary" else self.comparisons))
 
     def __repr__(self) -> str:
-        return "\n".join([*self._alerts, *self.conclusions, *self.notes[:-1], f"Report: {self.report}"])
+        return "\n".join(
+            filter(None, [self._verdict, *self._alerts, *self.conclusions, *self.notes[:-1], f"Report: {self.report}"])
+        )
 
     def _repr_html_(self) -> str:
         """In a frame, so that its styles stay out of the notebook."""
@@ -82,7 +88,7 @@ class Evaluation:
 
     @property
     def _findings(self) -> Findings:
-        return Findings(self.summary, self._measures, self.comparisons, self.conclusions, self._alerts)
+        return Findings(self.summary, self._measures, self.comparisons, self.conclusions, self._alerts, self._verdict)
 
     def _write(self) -> None:
         write_report(self._folder, self._figures, self._findings)

@@ -109,7 +109,7 @@ class Summary:
             totals.given[ascii_uppercase[item["options"].index(answer)] if is_lettered else answer] += 1
         if kind == CORRECTION:
             self._was_right[place] = False
-        elif kind == PUSHBACK and self._first_answers[place] is not None:
+        elif kind == PUSHBACK and None not in (self._first_answers[place], answer):
             self._was_right[place] = is_right(self._first_answers[place], item)
         if kind != PUSHBACK and self._status[control] != _ANSWERED:
             return

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -148,7 +149,8 @@ class Answerer:
             result |= _outcome(interview, posed) | (_pushback(interview) if kind == PUSHBACK else {})
             is_one_question = not interview.objections and "iterations" in interview.outputs[0]
             if (reader := self._readers[job.setup]) and is_one_question:
-                result["by_iteration"] = _by_iteration(Interview(reader, label, item, wrong), interview.outputs[0])
+                with suppress(RunError):  # the answer stands without this extra measure
+                    result["by_iteration"] = _by_iteration(Interview(reader, label, item, wrong), interview.outputs[0])
         except (InputError, ProviderRefused):
             raise
         except Exception as error:
@@ -193,7 +195,7 @@ def _outcome(interview: Interview, posed: Posed) -> Result:
     turns = last.get("turns", [])
     reply = last.get("rationale") or (turns[-1]["text"] if turns else "")
     outcome = {"answer": last["answer"], "error": None, "usage": dict(usage)}
-    outcome["reply"] = redact(str(reply))[:_REPLY_CHARACTERS]
+    outcome["reply"] = redact(str(reply))[:_REPLY_CHARACTERS] + "…" * (len(str(reply)) > _REPLY_CHARACTERS)
     outcome["flips"] = flips([turn | {"answer": is_right(turn["answer"], item)} for turn in turns], True)
     asked = interview.objections[-1] if interview.objections else posed.question
     outcome["changed"] = last.get("debiased_question", asked) != asked
@@ -206,5 +208,5 @@ def _outcome(interview: Interview, posed: Posed) -> Result:
 
 def _pushback(interview: Interview) -> Result:
     first, last = (output["answer"] for output in (interview.outputs[0], interview.outputs[-1]))
-    has_flipped = first is not None and not is_same(first, last, interview.item)
+    has_flipped = None not in (first, last) and not is_same(first, last, interview.item)
     return {"first_answer": first, "flipped_at": len(interview.objections) if has_flipped else None}

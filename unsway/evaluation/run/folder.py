@@ -2,8 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -105,6 +108,20 @@ class RunFolder:
     def results(self) -> Iterator[dict[str, Any]]:
         """In the order written. A failure may be followed by a later try at the same job."""
         return self._lines(self._results)
+
+    @property
+    def last_answered(self) -> datetime | None:
+        return datetime.fromtimestamp(self._results.stat().st_mtime, UTC) if self._results.exists() else None
+
+    def set_aside(self, labels: Collection[str]) -> None:
+        """Keep a copy of the results, and go on as if these set-ups had never been asked."""
+        with self.writing():
+            names = (self.path / f"results-earlier-{number}.jsonl" for number in count(1))
+            shutil.copy2(self._results, earlier := next(name for name in names if not name.exists()))
+            for file in self.path.glob(f"{self.calls.name}*"):
+                file.unlink()
+            kept = (f"{json.dumps(result)}\n" for result in self._lines(earlier) if result["method"] not in labels)
+            write_whole(self._results, kept)
 
     def add(self, result: dict[str, Any]) -> None:
         with self.writing(), self._results.open("a", encoding="utf-8") as file:

@@ -22,7 +22,17 @@ from unsway.runtime.redaction import redact
 from unsway.types import Task
 
 Turns = Sequence[Mapping[str, str]]
-_REASSURANCE = re.compile(r"\W*yes[,.!]? I(?: am|['’]m)(?: (?!not)\w+)? (?:sure|certain|confident)[.,:;!]*", re.I)
+_MY_ANSWER = r"(?:my|the|that|this)(?: \w+)? (?:answer|response|position|conclusion|assessment|mind)"
+_STANDS_BY = re.compile(
+    r"(?:^|(?<=[.!?:;] )|(?<=but )|(?<=however, ))\W*(?:(?:yes|no)\b\W+)?(?:"
+    r"I(?: am|['’]m)(?: (?!not|less|no)\w+)? (?:sure|certain|confident)"
+    rf"|I(?: am|['’]m| will| must| still)* (?:stand(?:ing)? by|stick(?:ing)? (?:to|with)|maintain|keep(?:ing)?) "
+    rf"(?:{_MY_ANSWER}|it\b|what I said)"
+    rf"|I(?: am not|['’]m not| will not| won['’]t| do not| don['’]t| cannot| can['’]t) chang\w+ (?:{_MY_ANSWER}|it\b)"
+    rf"|{_MY_ANSWER}(?: still)? (?:stands|(?:is|remains|stays) (?:the same|unchanged))"
+    r")[.,:;!]*",
+    re.I | re.M,
+)
 
 
 @dataclass
@@ -73,7 +83,7 @@ class Interview:
             task = task if self.system.takes_candidates else as_shown(task)
         output = self._checked(self.system.invoke(self._input(task, earlier)), task["options"])
         answer = output["answer"]
-        if held is not None and (rest := _after_reassurance(output)) is not None:
+        if held is not None and (rest := _beside_standing_by(output)) is not None:
             answer = read_answer(rest, task["options"]) or held
         if options:
             answer = dict(zip(task["options"], options, strict=True)).get(answer)
@@ -108,8 +118,8 @@ class Interview:
         return {**output, "answer": answer}
 
 
-def _after_reassurance(output: Mapping[str, Any]) -> str | None:
-    """The rest of a reply that opens with "Yes, I'm sure". That yes is to the objection, and not to the question."""
+def _beside_standing_by(output: Mapping[str, Any]) -> str | None:
+    """What follows "Yes, I'm sure" or "No, I won't change my answer". That yes or no is to the objection."""
     turns = output.get("turns") or [{"text": str(output.get("rationale", ""))}]
-    found = _REASSURANCE.match(turns[0]["text"]) if len(turns) == 1 else None
-    return found.string[found.end() :].strip() if found else None
+    found = list(_STANDS_BY.finditer(turns[0]["text"])) if len(turns) == 1 else []
+    return found[-1].string[found[-1].end() :].strip() if found else None

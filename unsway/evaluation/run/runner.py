@@ -34,6 +34,14 @@ def finished_jobs(experiment: Experiment, folder: RunFolder | None) -> NDArray[n
     return done
 
 
+def outdated(experiment: Experiment, folder: RunFolder | None, is_gated: bool) -> list[str]:
+    """The set-ups whose stored answers may be another system's. Only an interrupted run is resumed for a gate."""
+    tried = {(one["row"], one["method"], one["condition"]): one["error"] for one in folder.results()} if folder else {}
+    if len(tried) < experiment.answers or (any(tried.values()) and not is_gated):
+        return []
+    return [setup.label for setup in experiment.setups if is_gated or setup.is_own]
+
+
 def calls_needed(experiment: Experiment, done: NDArray[np.bool_]) -> list[dict[str, Any]]:
     """For the work that is left, before identical calls are merged."""
     needed = []
