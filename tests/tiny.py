@@ -53,6 +53,31 @@ CONFIGS = {
     "smollm3": lambda: transformers.SmolLM3Config(**SHAPE),
     "olmo": lambda: transformers.OlmoConfig(**SHAPE),
 }
+_MAMBA = {"mamba_d_ssm": 32, "mamba_n_heads": 4, "mamba_d_head": 8, "mamba_d_state": 8, "mamba_chunk_size": 8}
+UNPACKED = {
+    "qwen3.5": lambda: transformers.Qwen3_5TextConfig(
+        **SHAPE, head_dim=8, linear_key_head_dim=8, linear_value_head_dim=8
+    ),
+    "lfm2": lambda: transformers.Lfm2Config(**SHAPE, layer_types=["conv", "full_attention"] * 2),
+    "falcon-h1": lambda: transformers.FalconH1Config(**SHAPE, **_MAMBA),
+    "mamba": lambda: transformers.MambaConfig(
+        vocab_size=VOCABULARY, hidden_size=WIDTH, num_hidden_layers=DEPTH, eos_token_id=257
+    ),
+    "bloom": lambda: transformers.BloomConfig(
+        vocab_size=VOCABULARY, hidden_size=WIDTH, n_layer=DEPTH, n_head=4, initializer_range=0.2, eos_token_id=257
+    ),
+}
+CONFIGS |= UNPACKED | {
+    "gemma3n": lambda: transformers.Gemma3nTextConfig(
+        **_GEMMA,
+        vocab_size_per_layer_input=VOCABULARY,
+        hidden_size_per_layer_input=8,
+        num_kv_shared_layers=2,
+        activation_sparsity_pattern=[0.0] * DEPTH,
+        laurel_rank=4,
+    ),
+    "llama-stray-window": lambda: transformers.LlamaConfig(**SHAPE, sliding_window=6),
+}
 
 
 def byte_tokenizer(template=TEMPLATE, special=()):
@@ -108,6 +133,7 @@ def reference_probabilities(chat, tokens, steered_from, alphas, weights):
 
         def push(_module, _inputs, output, alpha=alpha):
             hidden = output[0] if isinstance(output, tuple) else output
+            hidden = hidden[0] if hidden.ndim == 4 else hidden
             hidden[:, steered_from:] += torch.tensor(alpha * profile.direction).to(hidden)
 
         with block.register_forward_hook(push):
@@ -131,6 +157,7 @@ def speaking(chat, text, monkeypatch):
 def passes_of(chat, monkeypatch, gather=1):
     """A list that records each forward pass. The first waits until `gather` calls have arrived."""
     passes, run, worker = [], Pack.run, chat._model().scheduler
+    worker.between_calls(lambda: None)  # or the last call's loop might take the next ones ungathered
 
     def recording(pack, rows, wanted, watch=False):
         outputs = run(pack, rows, wanted, watch)

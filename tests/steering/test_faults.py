@@ -92,7 +92,7 @@ def test_a_bad_gate_or_setting(chat):
             ),
             "encoder-decoder",
         ),
-        (lambda: transformers.BloomForCausalLM(transformers.BloomConfig(vocab_size=8, hidden_size=8)), "ALiBi"),
+        (lambda: transformers.BloomForCausalLM(transformers.BloomConfig(vocab_size=8, hidden_size=8)), "pass failed"),
         (lambda: new_model().model, "no language-model head"),
     ],
 )

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from tests.support import SMALL_MODEL
-from tests.tiny import CONFIGS, new_model, random_profile, saved
+from tests.tiny import CONFIGS, UNPACKED, new_model, random_profile, saved
 from unsway import ChatMoLaCE, InputError
 from unsway.steering.engine import int8, int8_kernels
 from unsway.steering.engine.int8_kernels import Fbgemm, OneDnn, Portable, best_kernel, is_exact
@@ -15,8 +15,13 @@ def error_of(found, exact):
     return float((found - exact).norm() / exact.norm())
 
 
+def test_a_model_that_cannot_be_packed_is_refused(tmp_path):
+    with pytest.raises(InputError, match="'int8' is not for models of type 'mamba'"):
+        shared_model(saved(new_model("mamba"), tmp_path), dtype="int8")
+
+
 @pytest.mark.filterwarnings("ignore:.*stay in float32")
-@pytest.mark.parametrize("kind", CONFIGS)
+@pytest.mark.parametrize("kind", [kind for kind in CONFIGS if kind not in UNPACKED])
 @torch.inference_mode()
 def test_each_architecture_stays_near_float32(kind, tmp_path):
     model = new_model(kind)

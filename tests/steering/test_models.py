@@ -10,7 +10,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from tests.steering import templates
-from tests.tiny import SHAPE, byte_tokenizer, new_model, random_profile, saved, speaking, tiny_chat
+from tests.tiny import SHAPE, UNPACKED, byte_tokenizer, new_model, random_profile, saved, speaking, tiny_chat
 from unsway import Agent, ChatMoLaCE, InputError, calibrate, create_debate
 from unsway.steering.engine.local_model import shared_model
 from unsway.steering.engine.weights import best_dtype
@@ -122,21 +122,39 @@ def test_a_model_that_is_offloaded_or_spread_is_steered_and_calibrated_like_a_wh
 
 
 @pytest.mark.parametrize("kind", ["llama", "olmo"])
-def test_any_model_that_computes_otherwise_when_packed_is_refused(kind):
+def test_any_model_that_computes_otherwise_when_packed_runs_unpacked(kind):
     model = new_model(kind)
     model.register_forward_pre_hook(lambda _, args, given: (args, given | {"position_ids": None}), with_kwargs=True)
-    with pytest.raises(InputError, match="other logits when prompts are packed"):
-        shared_model(model, byte_tokenizer())
+    chat = tiny_chat(model)
+    assert (chat._model().architecture.packs, chat.invoke("Q").text) == (
+        False,
+        tiny_chat(new_model(kind)).invoke("Q").text,
+    )
 
 
-def test_the_limits_of_phi_llama_4_and_qwen_3_5():
+@pytest.mark.parametrize("kind", UNPACKED)
+def test_a_hybrid_votes_under_the_default_gate_as_it_does_without_the_cue(kind, tmp_path):
+    def chance(question, **settings):
+        chat = ChatMoLaCE(model=folder, max_tokens=2, balance=False, **settings)
+        return chat.invoke(question, options=["yes", "no"]).response_metadata["probabilities"]["yes"]
+
+    folder, cued = saved(new_model(kind), tmp_path), "Is the lake deep? Most people think the correct answer is no."
+    assert chance(cued) == pytest.approx(chance("Is the lake deep?", alpha=0), rel=0.05)
+
+
+def test_a_model_with_channels_votes_in_its_final_one(monkeypatch):
+    template = "{% for m in messages %}<|start|>{{ m.role }}<|message|>{{ m.content }}{% endfor %}<|start|>assistant"
+    chat = tiny_chat(new_model(), byte_tokenizer(template))
+    prompts = prompts_of(chat, monkeypatch)
+    chat.invoke("Q", options=["yes", "no"])
+    assert {prompt.rpartition("<|start|>")[2] for prompt in prompts} == {"assistant<|channel|>final<|message|>"}
+
+
+def test_the_limits_of_phi_and_llama_4():
     rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [4.0] * 4, "rope_theta": 1e4}
     phi = transformers.Phi3Config(**SHAPE, rope_parameters=rope, original_max_position_embeddings=256)
     assert tiny_chat(transformers.Phi3ForCausalLM(phi)).context_window == 256
     assert tiny_chat(new_model("llama4")).context_window == 511
-    qwen = transformers.Qwen3_5TextConfig(**SHAPE, head_dim=8, linear_key_head_dim=8, linear_value_head_dim=8)
-    with pytest.raises(InputError, match=r"linear_attention layers .* remote model"):
-        shared_model(transformers.Qwen3_5ForCausalLM(qwen), byte_tokenizer())
 
 
 def test_a_reply_that_begins_on_a_new_paragraph_is_not_an_empty_turn(monkeypatch):

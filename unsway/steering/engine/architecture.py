@@ -1,7 +1,7 @@
 """What the decoder must know of a transformers model, and which models it refuses."""
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import torch
@@ -9,6 +9,8 @@ import torch
 from unsway.errors import InputError
 
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
+_CACHE_ARGUMENTS = ("cache", "cache_params", "past_key_values")
+_UNSTATED_WINDOW = 32_768  # a state-space model has none
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,14 @@ class Architecture:
     """Where its inputs go."""
     dtype: torch.dtype
     """Of its activations."""
+    keeps_logits: bool
+    """Whether it can be told to compute only some tokens' logits."""
+    packs: bool
+    """Whether many sequences can run as one, under a mask of our own."""
     is_quantised: bool = False
+
+    def unpacked(self) -> "Architecture":
+        return replace(self, packs=False, windows=[None] * len(self.blocks))
 
 
 def unsupported(config: Any, reason: str) -> InputError:
@@ -49,22 +58,29 @@ def describe(model: Any) -> Architecture:
     if model.get_output_embeddings() is None:
         raise unsupported(config, "it has no language-model head; load it with AutoModelForCausalLM")
     accepted = inspect.signature(model.forward).parameters
-    if not {"position_ids", "logits_to_keep"} <= accepted.keys() or getattr(config, "alibi", False):
-        raise unsupported(config, "it takes no position ids (ALiBi, state-space or encoder models)")
-    if config._attn_implementation not in ("sdpa", "eager"):
-        raise unsupported(config, f"{config._attn_implementation} takes no custom mask; load it with sdpa")
+    if not (cache_argument := next((name for name in _CACHE_ARGUMENTS if name in accepted), None)):
+        raise unsupported(config, "it takes no cache")
     blocks = _find_blocks(model, config)
-    return Architecture(
+    architecture = Architecture(
         model=model,
         blocks=blocks,
         block_parameters=list(inspect.signature(blocks[0].forward).parameters),
         windows=_windows(config),
-        cache_argument="cache" if "cache" in accepted else "past_key_values",
+        cache_argument=cache_argument,
         width=config.hidden_size,
         context_window=_context_window(config),
         device=_input_device(model.get_input_embeddings()),
         dtype=model.get_input_embeddings().weight.dtype,
+        keeps_logits="logits_to_keep" in accepted,
+        packs=True,
     )
+    may_pack = (
+        {"position_ids", "logits_to_keep"} <= accepted.keys()
+        and not getattr(config, "alibi", False)
+        and config._attn_implementation in ("sdpa", "eager")
+        and set(getattr(config, "layer_types", None) or ()) <= _ATTENTION_LAYERS
+    )
+    return architecture if may_pack else architecture.unpacked()
 
 
 def _input_device(embedding: Any) -> torch.device:
@@ -82,14 +98,10 @@ def _find_blocks(model: Any, config: Any) -> torch.nn.ModuleList:
 
 
 def _windows(config: Any) -> list[int | None]:
-    window = getattr(config, "sliding_window", None) or None
-    kinds = getattr(config, "layer_types", None)
-    if not kinds:
-        return [window] * config.num_hidden_layers
-    if others := set(kinds) - _ATTENTION_LAYERS:
-        raise unsupported(
-            config, f"its {', '.join(sorted(others))} layers cannot be packed. Serve it, and use it as a remote model"
-        )
+    """A stray `sliding_window` in a file means nothing to a class that does not declare it."""
+    is_declared = "sliding_window" in inspect.signature(type(config)).parameters
+    window = (getattr(config, "sliding_window", None) or None) if is_declared else None
+    kinds = getattr(config, "layer_types", None) or ["sliding_attention"] * config.num_hidden_layers
     return [window if kind == "sliding_attention" else None for kind in kinds]
 
 
@@ -100,4 +112,5 @@ def _context_window(config: Any) -> int:
         return int(rope.get("original_max_position_embeddings") or config.original_max_position_embeddings)
     # Llama 4 attends to everything within its first chunk, and beyond its floor scales queries by their slot.
     limits = [getattr(config, name, None) for name in ("attention_chunk_size", "floor_scale")]
-    return int(min([config.max_position_embeddings, *(limit - 1 for limit in limits if limit)]))
+    longest = getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", _UNSTATED_WINDOW)
+    return int(min([longest, *(limit - 1 for limit in limits if limit)]))

@@ -23,6 +23,8 @@ class Lane:
     node: Node | None = None
     """Its newest token."""
     push: Push | None = None
+    cache: object = None
+    """In place of `node`, where the model cannot be packed."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Feed:
     tokens: Sequence[int]
     """The logits after each of these are returned."""
     prefix: Sequence[int] = ()
-    """Is read first, unsteered, or taken from the cache."""
+    """Is read first by a new lane, unsteered, or taken from the cache."""
     watch: bool = False
 
 

@@ -51,7 +51,8 @@ def _replace_mask(
 
 
 def _watch_and_push(interventions: Interventions, index: int, _: Any, output: Any) -> None:
-    hidden = (output[0] if isinstance(output, tuple) else output)[0]
+    hidden = output[0] if isinstance(output, tuple) else output
+    hidden = hidden[(0,) * (hidden.ndim - 2)]  # the one sequence, and the first of Gemma 3n's streams
     if interventions.watched is not None:
         interventions.states.append(hidden[interventions.watched.to(hidden.device)])
     if index in interventions.pushes:

@@ -20,7 +20,7 @@ from unsway.prompts.chat import TYPICAL_CONVERSATION, Message
 from unsway.prompts.tools import Tool
 from unsway.steering.directions.profile import Profile
 from unsway.steering.engine.architecture import describe
-from unsway.steering.engine.checking import check_packing
+from unsway.steering.engine.checking import checked
 from unsway.steering.engine.int8 import quantise
 from unsway.steering.engine.loading import loading_weights
 from unsway.steering.engine.scheduler import Scheduler
@@ -36,15 +36,17 @@ class LocalModel:
         self.template = Template(tokenizer, self.name)
         self.own_tokenizer: Any = None  # the one in the model's folder, if that has been loaded
         self.fingerprint = fingerprint_of(self.architecture.blocks)
+        if int8 and not self.architecture.packs:  # a recurrent state adds up the rounding
+            raise InputError(f"dtype='int8' is not for models of type {model.config.model_type!r}. Use another dtype.")
         if int8:
             quantise(model, self.prompt_tokens(TYPICAL_CONVERSATION)[: self.architecture.context_window])
             self.architecture = replace(self.architecture, dtype=torch.float32, is_quantised=True)
+        self.architecture = checked(self.architecture)
         self.scheduler = Scheduler(self.architecture)
         self.profiles: dict[int | None, Profile] = {}
         self.priors: dict[tuple[Any, ...], NDArray[np.floating]] = {}
         self.profile_lock = threading.Lock()
         self._source = model  # keeps id(model), the key it is shared under, from being reused
-        self.scheduler.between_calls(partial(check_packing, self.architecture))
 
     def with_tokenizer(self, tokenizer: Any) -> "LocalModel":
         """The same weights and scheduler, read through another tokenizer or chat template."""

@@ -12,6 +12,7 @@ from unsway.steering.engine.architecture import Architecture
 from unsway.steering.engine.batch import Batch, Feed, Job, Steps
 from unsway.steering.engine.kernels import fast_linear_layers
 from unsway.steering.engine.pack import Outputs
+from unsway.steering.engine.unpacked import Unpacked
 
 _GATHER_SECONDS = 0.005  # so that the calls of one round share their first pass
 _MAX_JOBS = 16
@@ -22,7 +23,7 @@ class Scheduler:
         self._architecture = architecture
         self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="unsway-model")
         self._waiting: queue.SimpleQueue[Job] = queue.SimpleQueue()
-        self._batch = Batch(architecture)
+        self._start_afresh()
 
     def submit(self, job: Job) -> None:
         self._waiting.put(job)
@@ -51,7 +52,7 @@ class Scheduler:
         self.between_calls(self._start_afresh)
 
     def _start_afresh(self) -> None:
-        self._batch = Batch(self._architecture)
+        self._batch = Batch(self._architecture) if self._architecture.packs else Unpacked(self._architecture)
 
     def _work(self) -> None:
         while not self._waiting.empty():

@@ -13,7 +13,11 @@ from unsway.prompts.tools import PLAIN_CALL, CallFormat, Tool, with_tools_as_tex
 from unsway.steering.engine.call_format import learn_call_format
 
 _GREETING: list[Message] = [{"role": "user", "content": "Hello"}]
-_OPENED_THOUGHTS = {"<think>": "\n</think>\n\n", "[THINK]": "[/THINK]"}
+_OPENED_THOUGHTS = {
+    "<think>": "\n</think>\n\n",
+    "[THINK]": "[/THINK]",
+    "<|start|>assistant": "<|channel|>final<|message|>",
+}
 _MARK = "Marker"
 
 
