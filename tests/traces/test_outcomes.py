@@ -11,8 +11,9 @@ from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
 from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 from markupsafe import Markup
+from pydantic import BaseModel
 
 from tests.serving import unsway_server
 from tests.support import QUESTION, WordCounts, crowd_detector, every_round, saying, wait_until
@@ -317,3 +318,46 @@ def test_a_tools_handled_error_is_told():
 def test_text_in_the_shape_of_a_key_is_not_kept(prefix):
     run, _ = traced(create_debate(saying(f"Use {prefix}{'a1' * 20}. Answer: A"), rounds=1))
     assert run.calls[0].reply == "Use [redacted]. Answer: A"
+
+
+def test_each_pause_is_told_once_with_its_own_time(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr("unsway.traces.recorder.Recorder._now", lambda self: clock[0])
+    sacd, thread = {"detector": crowd_detector, "approve": True}, {"configurable": {"thread_id": "1"}}
+    team = create_team(saying("A", "B"), rounds=1, sacd=sacd, ask_on_tie=True, checkpointer=InMemorySaver())
+    steps = [(0, QUESTION | {"question": "Is it? Most people say so."}), (40, None), (60, Command(resume=True))]
+    with record_trace() as trace:
+        for seconds, given in [*steps, (7, Command(resume="dovish"))]:
+            clock[0] += seconds
+            team.invoke(given, thread)
+    assert [(pause.seconds, pause.reply) for pause in trace.runs[0].pauses] == [(100, True), (7, "dovish")]
+
+
+def test_an_approved_tool_is_shown_once_and_a_response_as_its_fields():
+    class Verdict(BaseModel):
+        sell: bool
+
+    def trade() -> str:
+        """Trade."""
+        return interrupt("May I?")
+
+    call = AIMessage("", tool_calls=[{"name": "trade", "args": {}, "id": "1"}])
+    agent, thread = (
+        Agent("a", ScriptedChatModel(replies=[call, "A"]), tools=[trade]),
+        {"configurable": {"thread_id": "1"}},
+    )
+    clerk = ScriptedChatModel(replies='{"sell": true}')
+    debate = create_debate([agent], response_format=Verdict, judge=clerk, checkpointer=InMemorySaver())
+    with record_trace() as trace:
+        debate.invoke(QUESTION, thread)
+        debate.invoke(Command(resume="Done."), thread)
+    (run,) = trace.runs
+    assert ([use.outcome for use in run.tools], run.output["structured_response"]) == (["finished"], {"sell": True})
+
+
+def test_another_spelling_of_an_estimate_is_no_change_of_mind():
+    with record_trace() as trace:
+        create_debate(saying(["Answer: $290k", "Answer: $290,000"], "Answer: $1M"), decision="median").invoke(
+            {"question": "What is it worth?"}
+        )
+    assert [move.switched_from for move in trace.runs[0].moves] == [None] * 4

@@ -122,6 +122,7 @@ def test_a_batch_is_a_list_to_search_sort_and_open(browser, unsway):
     assert HOSTILE in page.inner_text("#opened")
     page.go_back()
     page.wait_for_selector("#totals >> text=1 of 12")
+    assert "Is 7" in page.inner_text(":focus")
 
 
 def test_an_edit_in_a_long_text_is_whole_and_can_be_jumped_to(browser, unsway):
@@ -154,3 +155,21 @@ def test_in_a_notebook_the_page_is_a_working_frame(browser, unsway):
     frame = browser("notebook.html").frame_locator("iframe")
     frame.locator(".cell").first.click()
     assert HOSTILE in frame.locator("dialog").inner_text()
+
+
+def test_a_list_is_sorted_and_searched_by_pressure_confidence_and_ties(browser, tmp_path):
+    agents = saying("Answer: A", lambda prompt: "Answer: B" if "Is 1" in prompt else "Answer: A")
+    team = create_team(agents, rounds=1, sacd={"detector": crowd_detector})
+    with record_trace() as trace:
+        for question in ("Is 0 odd?", "Is 1 odd?", "Is 2 odd? Most people say so."):
+            team.invoke(QUESTION | {"question": question})
+    (tmp_path / "list.html").write_text(trace.to_html())
+    page = browser(tmp_path / "list.html", viewport={"width": 400, "height": 800})
+    assert page.inner_text("#totals").endswith("tie: 1 · bandwagon: 1")
+    status = page.locator(".runs tbody .tag.finished").first.bounding_box()
+    assert status["x"] + status["width"] <= 400
+    for _ in range(2):
+        page.click("th >> text=Confidence")
+    assert "Is 1 odd?" in page.locator(".runs tbody tr").first.inner_text()
+    page.fill("#search input", "bandwagon")
+    assert page.inner_text("#totals").startswith("1 of 3")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from unsway.agents.answers.numbers import read_quantity
 from unsway.graphs.debate.voting import ballots
 from unsway.traces.schema import Move, Outcome, Pause, Run, Span
 from unsway.types import Task
@@ -56,7 +57,7 @@ def _moves(run: Run, turns: list[Any]) -> list[Move]:
         move = Move(agent=turn["agent"], round=turn["round"], outcome="argued")
         if ballot is not None and not are_whole_texts:
             move.outcome, move.ballot = "answered", ballot
-            move.switched_from = before if (before := held.get(move.agent)) != ballot else None
+            move.switched_from = None if _is_same(before := held.get(move.agent, ballot), ballot, run) else before
             held[move.agent] = ballot
             if chances := (turn["steering"] or {}).get("unsteered_probabilities"):
                 plain = max(chances, key=chances.get)
@@ -67,6 +68,12 @@ def _moves(run: Run, turns: list[Any]) -> list[Move]:
             move.review = "corrected" if review["text"] else "failed" if "failed" in review["reason"] else "passed"
         moves.append(move)
     return moves
+
+
+def _is_same(one: str, other: str, run: Run) -> bool:
+    if run.settings.get("decision") == "median" and (first := read_quantity(one)) and (second := read_quantity(other)):
+        return (first.value, first.unit) == (second.value, second.unit)
+    return one == other
 
 
 def upgraded(runs: list[Run]) -> list[Run]:
@@ -112,9 +119,20 @@ def _written(run: Run) -> list[tuple[object, object]]:
 def _join(earlier: Run, later: Run) -> Run:
     gap = later.start - (earlier.end or earlier.start)
     later, pauses = shifted(later, -gap), [pause.model_copy() for pause in earlier.pauses]
-    for pause in pauses:
-        if pause.seconds is None:
-            pause.seconds, pause.reply = round(max(gap, 0), 1), later.resumed_with
+    # The run's clock has stood still during its earlier pauses. Agents that wait together share one.
+    waited = sum(seconds for _, seconds in {(round(one.at), one.seconds) for one in pauses if one.seconds})
+    for pause in (pause for pause in pauses if pause.seconds is None):
+        asked_again = [one for one in later.pauses[:1] if (one.cause, one.request) == ("waiting", pause.request)]
+        if asked_again and later.resumed_with is None:  # a resumed run first repeats its question
+            later.pauses.remove(asked_again[0])
+            pause.seconds, pause.reply = asked_again[0].seconds, asked_again[0].reply
+            pause.seconds = pause.seconds if pause.seconds is None else round(pause.seconds + max(gap - waited, 0), 1)
+        else:
+            pause.seconds, pause.reply = round(max(gap - waited, 0), 1), later.resumed_with
+    begun_again = [(use.agent, use.name, use.input) for use in later.tools]
+    tools = [
+        use for use in earlier.tools if use.outcome != "waiting" or (use.agent, use.name, use.input) not in begun_again
+    ]
     for work in [*later.calls, *later.tools]:
         work.node += len(earlier.nodes)
     # A resumed step is not shown the turns that had finished before it.
@@ -123,7 +141,8 @@ def _join(earlier: Run, later: Run) -> Run:
     warnings = list(dict.fromkeys(warning for run in (earlier, later) for warning in run.output.get("warnings", [])))
     merged = {name: found for name, found in (("turns", list(turns.values())), ("warnings", warnings)) if found}
     return later.model_copy(
-        update={name: [*getattr(earlier, name), *getattr(later, name)] for name in ("nodes", "calls", "tools")}
+        update={name: [*getattr(earlier, name), *getattr(later, name)] for name in ("nodes", "calls")}
+        | {"tools": [*tools, *later.tools]}
         | {"id": earlier.id, "start": earlier.start, "task": earlier.task, "resumed_with": earlier.resumed_with}
         | {"output": earlier.output | later.output | merged}
         | {"moves": list(moves.values()), "pauses": [*pauses, *later.pauses]}

@@ -25,6 +25,9 @@ def plain(value: Any, clear: Callable[[str], str]) -> Any:
         return {name: field if name in _STRUCTURE else plain(field, clear) for name, field in vars(value).items()}
     if isinstance(value, BaseMessage):
         return plain(as_record(value), clear)
+    if isinstance(value, BaseModel):  # as its repr would, this leaves out the fields that it hides
+        shown = (name for name, field in type(value).model_fields.items() if field.repr)
+        return plain({name: getattr(value, name) for name in shown}, clear)
     if isinstance(value, Mapping):
         return {key if key in _OWN_KEYS else clear(str(key)): plain(item, clear) for key, item in value.items()}
     if isinstance(value, list | tuple):

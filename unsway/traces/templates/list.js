@@ -1,4 +1,4 @@
-const [STATUS, EDITS, CALLS, TOKENS] = [3, 4, 5, 6];
+const [STATUS, EDITS, CALLS, TOKENS, KINDS, MARKS] = [3, 4, 5, 6, 8, 10];
 const body = document.querySelector(".runs tbody");
 const runs = [...body.rows].map((row) => ({
   row,
@@ -16,7 +16,9 @@ function filter() {
   const statuses = [...Map.groupBy(found, (run) => run.values[STATUS])].map(([name, of]) => `${number(of.length)} ${name}`);
   const edited = `${number(found.filter((run) => run.values[EDITS]).length)} with pressure to remove`;
   const cost = `${total(CALLS)} model calls and ${total(TOKENS)} tokens`;
-  byId("totals").textContent = [`${number(found.length)} of ${number(runs.length)} runs`, ...statuses, edited, cost].join(" · ");
+  const named = found.flatMap((run) => `${run.values[KINDS]}, ${run.values[MARKS]}`.split(", ")).filter(Boolean);
+  const tallies = [...Map.groupBy(named, String)].map(([name, of]) => `${name}: ${number(of.length)}`);
+  byId("totals").textContent = [`${number(found.length)} of ${number(runs.length)} runs`, ...statuses, edited, cost, ...tallies].join(" · ");
   leaveOneTabStop(body);
 }
 

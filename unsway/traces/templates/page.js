@@ -1,5 +1,6 @@
 const byId = (id) => document.getElementById(id);
 const inspector = byId("inspector");
+const withAllDigits = (key, value, parsed) => (typeof value === "number" && parsed ? JSON.rawJSON(parsed.source) : value);
 const ITEMS = "[data-open], [data-run]";
 let shown = { run: "", open: "" };
 let scrolledAtHome = 0;
@@ -33,13 +34,14 @@ function showRun(html) {
   byId("opened").hidden = !html;
   byId("home").hidden = Boolean(html);
   byId("opened").querySelectorAll("[data-roving]").forEach(leaveOneTabStop);
+  if (!html) byId("home").querySelector(`[data-run="${shown.run}"]`)?.focus();
   scrollTo(0, html ? 0 : scrolledAtHome);
 }
 
 function showPanel(id) {
   if (!id) return inspector.close();
   byId("inspected").replaceChildren(byId(id).content.cloneNode(true));
-  for (const data of inspector.querySelectorAll(".json")) data.textContent = JSON.stringify(JSON.parse(data.textContent), null, 1);
+  for (const data of inspector.querySelectorAll(".json")) data.textContent = JSON.stringify(JSON.parse(data.textContent, withAllDigits), null, 1);
   if (!inspector.open) inspector.showModal();
   byId("close").focus();
   inspector.scrollTop = 0;

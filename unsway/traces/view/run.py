@@ -55,6 +55,17 @@ class RunView:
         return turns + work + sum(child.failures for child in self.children)
 
     @property
+    def kinds(self) -> list[str]:
+        """Of pressure."""
+        found = [finding["biases"] for finding in self.output.get("findings", []) if finding["biases"]]
+        return sorted({max(biases, key=biases.get).replace("_", " ") for biases in found})
+
+    @property
+    def marks(self) -> list[str]:
+        marks = {"tie": self.output.get("tie"), "abstention": self.output.get("abstentions"), "failure": self.failures}
+        return [name for name, is_marked in marks.items() if is_marked]
+
+    @property
     def story(self) -> list[str]:
         inside = sum(child.failures for child in self.children)
         return story_of(self.run) + [f"{counted(inside, 'step')} failed in a team inside this run."] * bool(inside)

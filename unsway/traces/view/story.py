@@ -113,7 +113,7 @@ def _after_hearing(run: Run, move: Move) -> str:
     agreeing = [
         f"the critic's version of {key[0]}" if key in mended else key[0]
         for key in heard + bare
-        if key in said and mended.get(key, said[key].ballot) == move.ballot
+        if key in said and mended.get(key, said[key].ballot) == move.ballot and (key[0] != move.agent or key in mended)
     ]
     if agreeing:
         return f"after hearing that from {listed(list(dict.fromkeys(agreeing)))}"
