@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langchain_core.tools import BaseTool
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer, Command, GraphOutput
@@ -41,10 +42,10 @@ class Graph(CompiledStateGraph[Any, Any, Any, Output]):
     """
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return super().stream(self._checked(input), self._with_own_limit(config or {}), **kwargs)
+        return super().stream(self._checked(input), self._with_own_limit(config or {}), **self._durable(kwargs))
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return super().astream(self._checked(input), self._with_own_limit(config or {}), **kwargs)
+        return super().astream(self._checked(input), self._with_own_limit(config or {}), **self._durable(kwargs))
 
     def as_tool(
         self,
@@ -58,6 +59,11 @@ class Graph(CompiledStateGraph[Any, Any, Any, Output]):
         if args_schema or arg_types:
             return super().as_tool(args_schema, name=name, description=description, arg_types=arg_types)
         return graph_as_tool(self, name, description)
+
+    def _durable(self, given: dict[str, Any]) -> dict[str, Any]:
+        """A step's calls cost far more than storing it before the next."""
+        is_ours = isinstance(self.checkpointer, BaseCheckpointSaver) and given.get("durability") is None
+        return given | {"durability": "sync"} if is_ours else given
 
     def _checked(self, given: Any) -> Any:
         return chat.checked_input(given) if isinstance(given, Mapping) and "messages" in self.channels else given
