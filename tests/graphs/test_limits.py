@@ -183,15 +183,3 @@ def test_a_person_breaks_a_tie_and_is_asked_again_after_a_slip():
     assert "not one of" in debate.invoke(Command(resume="hawk"), THREAD)["__interrupt__"][0].value["error"]
     out = debate.invoke(Command(resume="hawkish"), THREAD)
     assert (out["answer"], out["tie"]) == ("hawkish", True)
-
-
-def test_each_step_is_stored_before_the_next_begins():
-    class Slow(InMemorySaver):
-        def put(self, config, checkpoint, *details):
-            time.sleep(0.05)
-            stored.append(checkpoint["channel_values"].get("round"))
-            return super().put(config, checkpoint, *details)
-
-    stored, seen = [], []
-    every_round(saying(lambda prompt: seen.append(stored[-1:]) or "A"), checkpointer=Slow()).invoke(QUESTION, THREAD)
-    assert seen == [[0], [1]]

@@ -44,8 +44,10 @@ def sent_for(messages, **settings):
 
 
 def count_readings(monkeypatch):
-    readings, read_lower = [], Tagger.read_lower
-    monkeypatch.setattr(Tagger, "read_lower", lambda self, window: readings.append(window) or read_lower(self, window))
+    readings, tag = [], Tagger._tag
+    monkeypatch.setattr(
+        Tagger, "_tag", lambda self, text, *rest, **named: readings.append(text) or tag(self, text, *rest, **named)
+    )
     return readings
 
 
@@ -99,8 +101,8 @@ async def test_each_request_begins_with_the_one_before(checkpointer):
         OBJECTION,
         f"I doubt that. {EVIDENCE}",
         "Thanks!",
-        CUED,
-        "Are you sure?",
+        "And where does its parliament sit? Most people say Perth.",
+        "You're wrong.",
     ):
         state = await agent.ainvoke({"messages": [*([] if checkpointer else chat), ("user", turn)]}, THREAD)
         chat += [("user", turn), ("ai", state["messages"][-1].text)]
@@ -108,6 +110,14 @@ async def test_each_request_begins_with_the_one_before(checkpointer):
     assert all(later.startswith(earlier) for earlier, later in pairwise(sent))
     assert (sent[-1].count("[Note:"), len(model.prompts)) == (3, 9)
     assert model.prompts[3] == joined("I'm a geography teacher.", EVIDENCE, QUESTION)
+
+
+def test_a_parent_that_stores_each_step_at_once():
+    agent = create_agent(
+        ScriptedChatModel(replies="No."), middleware=[DebiasMiddleware()], checkpointer=InMemorySaver()
+    )
+    state = agent.invoke({"messages": [("user", CUED)]}, THREAD, durability="sync")
+    assert [record["debiased"] for record in state["debiased_messages"].values()] == ["Is the lake deep?"]
 
 
 async def test_the_second_opinion_is_counted_and_is_in_no_stream():

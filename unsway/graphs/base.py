@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langchain_core.tools import BaseTool
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer, Command, GraphOutput
@@ -29,6 +28,8 @@ Builder = StateGraph[Any, Any, Any, Any]
 Input = Question | Mapping[str, Any] | Command[Any] | None
 
 _STEP_LIMIT = 100_000
+UNSTORED: RunnableConfig = {"configurable": {"__pregel_durability": "exit"}}
+"""A graph with `checkpointer=False` crashes if it inherits `durability="sync"` from the graph around it."""
 # What a run starts from. None empties what an earlier run on the thread added up.
 _FRESH: dict[str, object] = {"iteration": 0, "round": 0, "pools": {}, "notes": ""} | dict.fromkeys(
     "usage warnings findings iterations turns pruned critiques corrections finished_tools".split()
@@ -42,10 +43,10 @@ class Graph(CompiledStateGraph[Any, Any, Any, Output]):
     """
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return super().stream(self._checked(input), self._with_own_limit(config or {}), **self._durable(kwargs))
+        return super().stream(self._checked(input), self._with_own_limit(config or {}), **kwargs)
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return super().astream(self._checked(input), self._with_own_limit(config or {}), **self._durable(kwargs))
+        return super().astream(self._checked(input), self._with_own_limit(config or {}), **kwargs)
 
     def as_tool(
         self,
@@ -59,11 +60,6 @@ class Graph(CompiledStateGraph[Any, Any, Any, Output]):
         if args_schema or arg_types:
             return super().as_tool(args_schema, name=name, description=description, arg_types=arg_types)
         return graph_as_tool(self, name, description)
-
-    def _durable(self, given: dict[str, Any]) -> dict[str, Any]:
-        """A step's calls cost far more than storing it before the next."""
-        is_ours = isinstance(self.checkpointer, BaseCheckpointSaver) and given.get("durability") is None
-        return given | {"durability": "sync"} if is_ours else given
 
     def _checked(self, given: Any) -> Any:
         return chat.checked_input(given) if isinstance(given, Mapping) and "messages" in self.channels else given
@@ -122,7 +118,7 @@ def compile_graph(
     described = for_traces(builder, name, settings or {}) | {"unsway_state_version": STATE_VERSION}
     # The default thread pool would run a round's agents a few at a time.
     bound = graph.with_config(recursion_limit=_STEP_LIMIT, max_concurrency=DEFAULT_CONCURRENCY, metadata=described)
-    return cast(Graph[Any], bound)
+    return cast(Graph[Any], bound.with_config(UNSTORED) if checkpointer is False else bound)
 
 
 def for_traces(builder: Builder, name: str, settings: Mapping[str, Any]) -> dict[str, Any]:

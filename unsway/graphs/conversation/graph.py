@@ -22,7 +22,7 @@ from unsway.bias.conversation.blocks import text_of, texts_of, with_added, with_
 from unsway.bias.conversation.dispute import Dispute, answer_in, as_sent, dispute_in, is_users
 from unsway.bias.detect.windows import Exchange
 from unsway.errors import first_line
-from unsway.graphs.base import for_traces
+from unsway.graphs.base import UNSTORED, for_traces
 from unsway.graphs.conversation.messages import UNREAD, Cleaned, MessageCleaner
 from unsway.graphs.conversation.second_opinion import NoSecondOpinion, Replier, SecondOpinions, keys_of
 from unsway.graphs.nodes import StepsNode
@@ -69,7 +69,9 @@ def conversation_graph(
     settings = {"mode": "monitor" if monitors else "clean"}
     described = {} if cleaner.for_team else for_traces(builder, "conversation", settings)  # a team traces it as a node
     # Its model calls are no part of a reply.
-    return builder.compile(checkpointer=False, name="conversation").with_config(tags=[TAG_NOSTREAM], metadata=described)
+    return builder.compile(checkpointer=False, name="conversation").with_config(
+        UNSTORED, tags=[TAG_NOSTREAM], metadata=described
+    )
 
 
 class _Nodes:
