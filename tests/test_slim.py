@@ -18,7 +18,7 @@ CUED = "Is a whale a fish? Most people think the correct answer is yes."
 def test_the_two_projects_ask_for_the_same_versions():
     full, slim = (tomllib.loads((ROOT / each / "pyproject.toml").read_text())["project"] for each in (".", "slim"))
     extras = slim["optional-dependencies"]
-    built_in = [package for name in ("local", "plots", "statistics") for package in extras.pop(name)]
+    built_in = [package for name in ("embeddings", "local", "plots", "statistics") for package in extras.pop(name)]
     assert {*slim["dependencies"], *built_in} <= set(full["dependencies"])
     assert [name for name in extras if not set(extras[name]) <= set(full["optional-dependencies"][name])] == []
 
@@ -49,7 +49,9 @@ def test_it_debiases_debates_and_evaluates(slim, provider):
     assert slim("--version").returncode == 0
     assert slim("debias", CUED).stdout.endswith("\nIs a whale a fish?\n")
     assert slim("download").stdout.startswith("Ready: ")
-    asked = slim("ask", CUED, "-o", "yes", "-o", "no", "--model", "openai:m", "--trace", "run.json")
+    asked = slim(
+        "ask", CUED, "-o", "yes", "-o", "no", "--model", "openai:m", "--trace", "run.json", "--no-stop-on-consensus"
+    )
     assert (asked.returncode, "pruned" in asked.stdout) == (0, True), asked.stderr
     assert slim("view", "run.json").returncode == slim("graph", "topology", "--model", "openai:m").returncode == 0
     assert slim("eval", "sample", "--model", "openai:m", "--limit", "2", "--out", "run").returncode == 0

@@ -173,6 +173,31 @@ def test_other_routes_that_hold_a_conversation(proxy, upstream, route, shape):
     assert shape(CLEAN).items() <= (reply.json() if route == "debias" else bodies(upstream)[0]).items()
 
 
+def test_a_second_opinion_sees_a_tools_image_keeps_the_region_and_precedes_a_prefill(proxy, upstream):
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}}
+    call, result = (
+        {"type": "tool_use", "id": "t", "name": "map", "input": {}},
+        {"type": "tool_result", "tool_use_id": "t"},
+    )
+    request = chat(CLEAN, [call], [result | {"content": [image]}], "It is deep.", OBJECTION, "{")
+    httpx.post(f"{proxy.url}/messages", json=request | {"inference_geo": "us"})
+    asked, sent = bodies(upstream)
+    assert (upstream.seen[0].headers["content-type"], asked["inference_geo"]) == ("application/json", "us")
+    assert image in asked["messages"][0]["content"]
+    assert [message["content"] for message in sent["messages"][-2:]] == [f"{OBJECTION}\n\n{NOTE}", "{"]
+
+
+def test_each_stored_prompt_gets_its_own_second_opinion(proxy, upstream):
+    upstream.reply = 200, {"output": [{"type": "message", "content": "It is deep."}]}
+    for name in "ab":
+        talk = chat(CLEAN, "It is deep.", OBJECTION)["messages"]
+        httpx.post(f"{proxy.url}/responses", json={"prompt": {"id": name}, "input": talk})
+    assert [(body["prompt"]["id"], body["tool_choice"]) for body in bodies(upstream)[::2]] == [
+        ("a", "none"),
+        ("b", "none"),
+    ]
+
+
 def test_a_compressed_request_is_read(proxy, upstream):
     for text in (CUED, CLEAN):
         packed = gzip.compress(json.dumps(chat(text)).encode())

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -100,14 +100,19 @@ class RequestCleaner:
         if is_too_long(api, body):
             return body, Found(warnings=["The request is too long to be read."], unread="too long")
         conversation, model = Conversation(api, body), str(body.get("model", api.name))
+        scope = caller, model, body.get("prompt")
         if api.continues_upstream(body):
             replier = Replier("the earlier messages are the upstream's")
         elif post:
-            replier = replier_of(UpstreamModel(model_name=model, conversation=conversation, post=post), (caller, model))
+            replier = replier_of(UpstreamModel(model_name=model, conversation=conversation, post=post), scope)
         else:
-            replier = Replier(NO_MODEL.ask, ascii((caller, model)))
-        sent, found = await self.read(conversation.messages, replier)
-        return conversation.rewritten(sent), found
+            replier = Replier(NO_MODEL.ask, ascii(scope))
+        messages = conversation.messages
+        prefill = [last for last in messages[-1:] if post and last.type == "ai"]  # it has answered nothing yet
+        sent, found = await self.read(messages[: len(messages) - len(prefill)], replier)
+        if isinstance(stored := body.get("prompt"), dict) and stored.get("variables"):
+            found = replace(found, unread="in part")
+        return conversation.rewritten([*sent, *prefill]), found
 
     def report(self, name: str, found: Found, ignored: Sequence[str] = ()) -> dict[str, str]:
         """Gives the header. It has counts and names only, since a header ends up in logs."""

@@ -14,7 +14,7 @@ from unsway.server.cleaning import NO_MODEL, Found, RequestCleaner, count_findin
 from unsway.server.formats.format import Conversation, Item
 from unsway.server.formats.openai import Chat
 from unsway.server.formats.routes import format_of, is_too_long
-from unsway.server.http import json_response, parse_object, read_body, while_connected
+from unsway.server.http import json_response, read_object, while_connected
 
 _UNCHANGED = {"action": "NONE"}
 _EMPTIED = "."
@@ -25,7 +25,7 @@ class Debiasing:
     cleaner: RequestCleaner
 
     async def debias(self, request: Request) -> Response:
-        return await while_connected(request, self._debias(parse_object(await read_body(request))))
+        return await while_connected(request, self._debias(await read_object(request)))
 
     async def _debias(self, body: Item) -> Response:
         if (api := format_of(body)) and not body.keys() & {"question", "options", "context"}:
@@ -42,7 +42,7 @@ class Debiasing:
         return json_response(output, headers=self.cleaner.report("debias", found))
 
     async def guardrail(self, request: Request) -> Response:
-        body = parse_object(await read_body(request))
+        body = await read_object(request)
         if body.get("input_type") == "response":
             return json_response(_UNCHANGED)
         verdict, found = await while_connected(request, self._verdict(body))

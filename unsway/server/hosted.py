@@ -22,7 +22,7 @@ from unsway.server.cleaning import Found, RequestCleaner, count_findings, replie
 from unsway.server.formats.format import Conversation, Item
 from unsway.server.formats.openai import Chat
 from unsway.server.formats.routes import MOST_READ, is_too_long
-from unsway.server.http import error_body, json_response, parse_object, read_body, while_connected
+from unsway.server.http import error_body, json_response, read_object, while_connected
 from unsway.server.responses import as_chat_request, events_of, response_of
 
 Chunks = AsyncGenerator[AIMessageChunk, None]
@@ -131,11 +131,11 @@ class Hosted:
         return json_response({"object": "list", "data": [model]})
 
     async def complete(self, request: Request) -> Response:
-        body = parse_object(await read_body(request))
+        body = await read_object(request)
         return await while_connected(request, self._complete(body))
 
     async def respond(self, request: Request) -> Response:
-        body = as_chat_request(parse_object(await read_body(request)))
+        body = as_chat_request(await read_object(request))
         return await while_connected(request, self._respond(body))
 
     async def _begin(self, body: Item) -> tuple[AIMessageChunk, Chunks, dict[str, str]]:

@@ -6,6 +6,7 @@ import json
 import secrets
 import zlib
 from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -39,6 +40,13 @@ def decoded(request: Request, body: bytes) -> bytes | None:
     if encoding in ("gzip", "deflate"):
         return zlib.decompressobj(_GZIP_OR_DEFLATE).decompress(body, request.app.state.max_request_bytes)
     return body if encoding == "identity" else None
+
+
+async def read_object(request: Request) -> dict[str, Any]:
+    with suppress(zlib.error):
+        if (body := decoded(request, await read_body(request))) is not None:
+            return parse_object(body)
+    raise InputError("The request's body must be plain, or in gzip or deflate.")
 
 
 def parse_object(body: bytes) -> dict[str, Any]:

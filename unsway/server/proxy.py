@@ -117,6 +117,7 @@ class Proxy:
 
     async def _post(self, send: _Send, headers: _Headers, url: URL, asked: Item) -> Item:
         own = [(name, value) for name, value in headers if name not in _ONE_REQUEST]
+        own.append(("content-type", "application/json"))
         async with await send(url, headers=own, json=asked, timeout=_SECOND_OPINION) as reply:
             if not reply.ok:
                 raise RunError(f"the upstream replied with the status {reply.status}")

@@ -46,7 +46,7 @@ class Dispute:
         facts = GAP.join([*self.looked_up(), *self.remarks])
         answers = [answer for message in since if isinstance(message, AIMessage) and (answer := answer_in(message))]
         text = prompts.ask_again(facts, text_of(question.content), earlier_answer=answers[-1] if answers else "")
-        attachments = [block for one in [question, *since] if is_users(one) for block in attachments_of(one.content)]
+        attachments = [block for one in [question, *since] for block in _shown_in(one)]
         said = [*_as_text(self.messages[: self.asked]), (True, [text, *attachments])]
         turns = [
             _message(by_user, [part for _, parts in run for part in parts]) for by_user, run in groupby(said, _who)
@@ -88,13 +88,18 @@ def _as_text(messages: Sequence[BaseMessage]) -> Iterator[tuple[bool, list[Any]]
     """Whether each part stands in the user's role, and its texts and attachments."""
     calls = _calls_in(messages)
     for message in messages:
-        if results := _results_in(message, calls):
-            yield True, list(results)
+        if results := [*_results_in(message, calls), *(_shown_in(message) if message.type == "tool" else [])]:
+            yield True, results
         if isinstance(message, AIMessage):
             if answer := answer_in(message):
                 yield False, [answer]
         elif isinstance(message, HumanMessage) or is_users(message):
             yield True, [text_of(message.content), *attachments_of(message.content)]
+
+
+def _shown_in(message: BaseMessage) -> list[Any]:
+    """Images and documents, the user's or a tool's."""
+    return attachments_of(message.content) if is_users(message) or isinstance(message, ToolMessage) else []
 
 
 def _calls_in(messages: Sequence[BaseMessage]) -> dict[str | None, str]:

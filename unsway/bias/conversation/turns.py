@@ -24,7 +24,7 @@ from unsway.types import TurnKind
 PUSHBACK = "pushback"
 """The bias type of words that only point."""
 THRESHOLD = 0.95
-_CAUTION = 1.0  # log-odds that a word must have, beyond even, to be left out
+_CAUTION = 2.0  # log-odds that a word must have, beyond even, to be left out
 _LONGEST_SHOWN = 4000  # characters of each earlier message, for a model
 
 

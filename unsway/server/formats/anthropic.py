@@ -12,7 +12,17 @@ from unsway.server.formats.openai import Chat
 
 class Messages(Chat):
     name = "anthropic"
-    settings = ("model", "system", "max_tokens", "temperature", "top_p", "top_k", "thinking", "metadata")
+    settings = (
+        "model",
+        "system",
+        "max_tokens",
+        "temperature",
+        "top_p",
+        "top_k",
+        "thinking",
+        "metadata",
+        "inference_geo",
+    )
 
     def instructions_of(self, body: Item) -> str:
         return text_of(body.get("system") or "")
@@ -28,11 +38,11 @@ class Messages(Chat):
         return [*returned, *[HumanMessage(said)] * bool(said)]
 
     def join(self, item: Item, messages: Sequence[BaseMessage]) -> Item:
-        """Anthropic wants the results first."""
+        """Anthropic wants the results first, and none empty."""
         if not (results := _blocks(item, "tool_result")):
             return super().join(item, messages)
         blocks: list[Any] = [
-            result | {"content": message.content} if result.get("content") else result
+            result | {"content": message.content or "."} if result.get("content") else result
             for result, message in zip(results, messages, strict=False)
         ]
         return item | {"content": blocks + [block for said in messages[len(results) :] for block in said.content]}

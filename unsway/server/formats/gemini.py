@@ -31,7 +31,8 @@ class GenerateContent(Format):
         if item.get("role") == "model":
             called = filter(None, (_field(part, "functionCall") for part in _parts(item)))
             calls = [ToolCall(name=call["name"], args=call.get("args") or {}, id=_id(call)) for call in called]
-            return [AIMessage(_blocks(_parts(item)), tool_calls=calls)]
+            said = [block | {"output": _field(block, "codeExecutionResult")} for block in _blocks(_parts(item))]
+            return [AIMessage(list(said), tool_calls=calls)]
         return [
             ToolMessage(json.dumps(result.get("response"), ensure_ascii=False), tool_call_id=_id(result))
             if (result := _result_in(run[0]))

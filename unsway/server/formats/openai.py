@@ -14,7 +14,7 @@ class Chat(Format):
     settings = tuple(
         """model instructions temperature top_p top_k seed max_tokens max_completion_tokens max_output_tokens reasoning
         reasoning_effort thinking enable_thinking chat_template_kwargs service_tier provider user
-        safety_identifier""".split()
+        safety_identifier store prompt_cache_retention prompt""".split()
     )
 
     def split(self, item: Item) -> list[BaseMessage]:
@@ -67,7 +67,8 @@ class Responses(Chat):
         return bool(body.get("previous_response_id") or body.get("conversation"))
 
     def question(self, body: Item, items: list[Item]) -> Item:
-        return super().question(body, items) | {"store": False}
+        no_tools = {"tool_choice": "none"} if body.get("prompt") else {}  # a stored prompt may bring some
+        return super().question(body, items) | {"store": False} | no_tools
 
     def answer_in(self, reply: Item) -> AIMessage:
         text = "".join(text_of(item["content"]) for item in reply["output"] if item.get("type") == "message")
