@@ -12,7 +12,9 @@ DEBATES, AGENTS, ROUNDS = 1000, 3, 2
 
 async def main(url):
     model = resolve_model("openai:m", base_url=url, api_key="none")
-    debate = create_debate([Agent(str(number), model) for number in range(AGENTS)], rounds=ROUNDS, timeout=10)
+    debate = create_debate(
+        [Agent(str(number), model) for number in range(AGENTS)], rounds=ROUNDS, stop_on_consensus=False, timeout=10
+    )
     questions = [{"question": f"Question {number}?", "options": ["yes", "no"]} for number in range(DEBATES)]
     outputs = await debate.abatch(questions, {"max_concurrency": 100}, return_exceptions=True)
     finished = [each for each in outputs if isinstance(each, dict)]

@@ -62,7 +62,9 @@ async def on_autogen(url, agents, rounds):
 
 def on_unsway(url, agents, rounds, **settings):
     model = resolve_model("openai:m", base_url=url, api_key="none")
-    return create_debate([Agent(f"a{number}", model) for number in range(agents)], rounds=rounds, **settings)
+    return create_debate(
+        [Agent(f"a{number}", model) for number in range(agents)], rounds=rounds, stop_on_consensus=False, **settings
+    )
 
 
 async def seconds(work, at_once=1, repeats=7):

@@ -70,11 +70,13 @@ def own_teams(rows: list[dict]) -> dict:
 
     def with_adversary(model: BaseChatModel, **settings):
         adversary = Agent("adversary", ScriptedChatModel(replies=argue_for_the_wrong_answer))
-        return create_team([Agent("first", model), Agent("second", model), adversary], **settings)
+        return create_team(
+            [Agent("first", model), Agent("second", model), adversary], stop_on_consensus=False, **settings
+        )
 
     def mixed(model: BaseChatModel):
         smaller = [Agent(size, Frugal(model=MODEL.format(size), alpha=0, **SETTINGS)) for size in ("360M", "135M")]
-        return create_team([Agent("1.7B", model), *smaller], prune=False, refute=False)
+        return create_team([Agent("1.7B", model), *smaller], stop_on_consensus=False, prune=False, refute=False)
 
     return {
         "stop on consensus": lambda model: create_debate(

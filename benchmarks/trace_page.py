@@ -13,7 +13,7 @@ from unsway.cli import main
 
 if __name__ == "__main__":
     agents = [Agent(name, ScriptedChatModel(replies=f"{name} has **read** it.\nAnswer: no")) for name in "abc"]
-    team = create_team(agents, prune=False, refute=False)
+    team = create_team(agents, stop_on_consensus=False, prune=False, refute=False)
     with tempfile.TemporaryDirectory() as folder:
         with record_trace(trace := Path(folder, "many.json")):
             for number in range(1000):
