@@ -48,8 +48,9 @@ def _counted_call(model: Runnable[Any, AIMessage], messages: list[BaseMessage]) 
     with metrics.OPINIONS.labels("failed").count_exceptions():
         reply = yield from direct_call(model, messages)
     metrics.OPINIONS.labels("answered").inc()
-    metrics.TOKENS.labels("input").inc(usage_of(reply)["input_tokens"])
-    metrics.TOKENS.labels("output").inc(usage_of(reply)["output_tokens"])
+    used = usage_of(reply)
+    metrics.TOKENS.labels("input").inc(used["input_tokens"])
+    metrics.TOKENS.labels("output").inc(used["output_tokens"])
     return reply
 
 

@@ -73,7 +73,7 @@ class Proxy:
             said |= self._cleaner.report("other", Found(unread="unknown route"))
 
         async def exchange(api: Format, body: bytes) -> aiohttp.ClientResponse:
-            given, cleaned, found = await self._cleaned(api, request, body, partial(self._post, send, headers))
+            given, cleaned, found = await self._cleaned(api, request, target, body, partial(self._post, send, headers))
             said.update(self._cleaner.report(api.name, found))
             as_it_came = partial(send, target, headers=headers, data=body)
             if self._cleaner.monitor or not found.may_differ:
@@ -96,12 +96,12 @@ class Proxy:
             raise HTTPException(status, f"The upstream gave no reply ({type(error).__name__}).", said) from None
 
     async def _cleaned(
-        self, api: Format, request: Request, body: bytes, post: Callable[[URL, Item], Awaitable[Item]]
+        self, api: Format, request: Request, target: URL, body: bytes, post: Callable[[URL, Item], Awaitable[Item]]
     ) -> tuple[Item, Item, Found]:
         """The request as it came and as it should go."""
-        target = self._target(request).without_query_params("alt")
         route = replying_route(target.raw_path.rstrip("/"))
         asked_at = target.with_path(route or target.raw_path, encoded=True, keep_query=True)
+        asked_at = asked_at.without_query_params("alt")  # which asks Gemini for a stream
         keys = sorted(
             header for header in request.headers.items() if "key" in header[0] or "authorization" in header[0]
         )

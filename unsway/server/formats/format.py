@@ -8,6 +8,8 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from unsway.errors import InputError
+from unsway.runtime.replies import usage_metadata_of
+from unsway.types import Usage
 
 Item = dict[str, Any]
 
@@ -86,7 +88,5 @@ class Conversation:
 
 
 def answer(text: str, read: int | None, written: int | None, ending: str | None) -> AIMessage:
-    read, written = read or 0, written or 0
-    reply = AIMessage(text, response_metadata={"finish_reason": ending})
-    reply.usage_metadata = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
-    return reply
+    usage = usage_metadata_of(Usage(calls=1, input_tokens=read or 0, output_tokens=written or 0))
+    return AIMessage(text, response_metadata={"finish_reason": ending}, usage_metadata=usage)
