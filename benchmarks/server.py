@@ -156,6 +156,7 @@ async def measure(direct, server, litellm):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("litellm", help="its command, from an environment of its own")
+    parser.add_argument("--only-throughput", action="store_true")
     options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -163,7 +164,8 @@ def main():
         unsway_server(Path(folder), "--upstream", direct) as server,
         litellm_server(options.litellm, Path(folder), direct) as litellm,
     ):
-        asyncio.run(measure(direct, server, litellm))
+        if not options.only_throughput:
+            asyncio.run(measure(direct, server, litellm))
         with unsway_server(Path(folder), "--upstream", direct, "--workers", 2) as pair:
             for name, url in {"LiteLLM": litellm, "one worker": server.url, "two workers": pair.url}.items():
                 print(f"{name}: {asyncio.run(per_second(url, 300_000)):.0f} new requests a second")
