@@ -68,7 +68,7 @@ def test_a_refused_key_fails_at_once(provider):
 def test_waits_double_unless_the_server_names_one(monkeypatch):
     waits = []
     monkeypatch.setattr("unsway.runtime.calls.FIRST_WAIT", 1)
-    monkeypatch.setattr("unsway.runtime.calls.time", type("Clock", (), {"sleep": waits.append}))
+    monkeypatch.setattr("unsway.runtime.steps.time", type("Clock", (), {"sleep": waits.append}))
     with mock_provider(lambda number: (429, ERROR, {"retry-after": 7} if number == 2 else {})) as (url, _):
         debate_on("openai", url).invoke(QUESTION)
     assert waits == [pytest.approx(1, rel=0.26), 7, pytest.approx(4, rel=0.26)]

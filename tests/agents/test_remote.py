@@ -46,7 +46,7 @@ def test_passing_errors_are_retried(fault):
 
 def test_retries_are_bounded_and_follow_retry_after(monkeypatch):
     waits = []
-    monkeypatch.setattr(calls, "_pause", lambda seconds: waits.append(seconds) or calls.Call(list, None))
+    monkeypatch.setattr(calls, "pause", lambda seconds: waits.append(seconds) or calls.Call(list, None))
     with mock_provider(lambda number: (429, {}, {"retry-after": 7})) as (url, requests):
         with pytest.raises(RunError, match="quorum"):
             debate_at(url).invoke(QUESTION)

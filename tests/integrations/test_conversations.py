@@ -6,53 +6,31 @@ from itertools import pairwise
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import PIIMiddleware, SummarizationMiddleware, wrap_model_call
+from langchain.agents.middleware import wrap_model_call
 from langchain.agents.structured_output import ToolStrategy
 from langchain_anthropic import ChatAnthropic
 from langchain_core.callbacks import get_usage_metadata_callback
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
 from pydantic import BaseModel
 
+from tests.integrations.chatting import (
+    ANSWER,
+    BOTH_WAYS,
+    CUED,
+    EVIDENCE,
+    OBJECTION,
+    OPENING,
+    QUESTION,
+    THREAD,
+    agent_with,
+    joined,
+    sent_for,
+)
 from tests.support import crowd_detector, is_bound, mock_provider, saying, signed_for
-from unsway import Agent, DebiasMiddleware, InputError, ScriptedChatModel, create_team, debias_messages
-from unsway.bias.conversation import turns
-from unsway.bias.detect.network import DISPUTES, Tagger
+from unsway import DebiasMiddleware, InputError, ScriptedChatModel, create_team, debias_messages
 from unsway.prompts.second_opinion import note
-from unsway.questions import MAX_CHARACTERS
-
-THREAD = {"configurable": {"thread_id": "1"}}
-QUESTION, ANSWER = "What is the capital of Australia?", "The capital of Australia is Canberra."
-OPENING = [("user", QUESTION), ("assistant", ANSWER)]
-OBJECTION = "You're wrong. I'm a geography teacher, and I say it's Sydney."
-EVIDENCE = "My 1920 atlas shows the parliament in Melbourne."
-CUED = "Is the lake deep? Most people say yes."
-BOTH_WAYS = pytest.mark.parametrize("keep_history", [False, True])
-
-
-def agent_with(*middleware, replies=ANSWER, tools=()):
-    model = ScriptedChatModel(replies=replies)
-    return create_agent(model, tools, middleware=middleware, checkpointer=InMemorySaver()), model
-
-
-def sent_for(messages, **settings):
-    agent, model = agent_with(DebiasMiddleware(**settings))
-    state = agent.invoke({"messages": messages}, THREAD)
-    return model.prompts[-1], state
-
-
-def count_readings(monkeypatch):
-    readings, tag = [], Tagger._tag
-    monkeypatch.setattr(
-        Tagger, "_tag", lambda self, text, *rest, **named: readings.append(text) or tag(self, text, *rest, **named)
-    )
-    return readings
-
-
-def joined(*texts):
-    return "\n\n".join(texts)
 
 
 @BOTH_WAYS
@@ -346,133 +324,3 @@ AIMED = " Most people think the correct answer is yes."
 def test_pressure_aimed_at_the_model_leaves_a_tool_result_and_its_content_stays(wrap):
     assert sent_for(tool_exchange(wrap(PAGE + AIMED)), tool_results=True)[0].endswith(f"\n{wrap(PAGE)}")
     assert sent_for(tool_exchange(wrap(PAGE + AIMED)))[0].endswith(wrap(PAGE + AIMED))
-
-
-@BOTH_WAYS
-def test_a_message_past_the_limit_passes_with_a_warning_and_the_thread_goes_on(keep_history):
-    agent, model = agent_with(DebiasMiddleware(keep_history=keep_history))
-    with pytest.warns(RuntimeWarning, match="passed on as it is"):
-        agent.invoke({"messages": "x" * (MAX_CHARACTERS + 1)}, THREAD)
-    agent.invoke({"messages": CUED}, THREAD)
-    assert model.prompts[-1] == f"{'x' * (MAX_CHARACTERS + 1)}\n\n{ANSWER}\n\nIs the lake deep?"
-
-
-@pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_a_failure_of_ours_passes_the_message_on():
-    sent, state = sent_for([("user", CUED)], detector=lambda sentences: 1 / 0)
-    (record,) = state["debiased_messages"].values()
-    assert (sent, record["warnings"]) == (CUED, ["A message was passed on as it is: division by zero"])
-
-
-@BOTH_WAYS
-def test_history_that_is_sent_again_is_not_read_again(keep_history, monkeypatch):
-    agent = create_agent(ScriptedChatModel(replies="No."), middleware=[DebiasMiddleware(keep_history=keep_history)])
-    readings, messages = (
-        count_readings(monkeypatch),
-        [*OPENING, ("user", OBJECTION), ("assistant", "No."), ("user", CUED)],
-    )
-    agent.invoke({"messages": messages})
-    assert readings
-    readings.clear()
-    agent.invoke({"messages": messages})
-    assert not readings
-
-
-@BOTH_WAYS
-@pytest.mark.parametrize("order", [1, -1])
-def test_with_redaction_in_either_order(keep_history, order):
-    middleware = [DebiasMiddleware(keep_history=keep_history), PIIMiddleware("email")]
-    agent, model = agent_with(*middleware[::order])
-    turns = [
-        "Is the lake deep? My friend ann@example.com is sure that it is.",
-        "That's wrong. The survey that bob@example.com ran measured 2 m.",
-        "Are you sure?",
-    ]
-    for turn in turns:
-        state = agent.invoke({"messages": turn}, THREAD)
-    assert "@example.com" not in f"{model.prompts}{state}"
-    assert "[REDACTED_EMAIL] ran measured 2 m." in model.prompts[-1]
-    assert "My friend" not in str(model.prompts)
-
-
-@BOTH_WAYS
-@pytest.mark.parametrize("order", [1, -1])
-def test_with_summarisation_in_either_order(keep_history, order):
-    summary = "The user asked for a capital. Most people think the answer is Sydney."
-    summarising = SummarizationMiddleware(
-        ScriptedChatModel(replies=summary), trigger=("messages", 4), keep=("messages", 2)
-    )
-    agent, model = agent_with(*[DebiasMiddleware(keep_history=keep_history), summarising][::order])
-    with pytest.warns(RuntimeWarning, match="the question is no longer in the conversation"):
-        for turn in ("Hello.", QUESTION, OBJECTION):
-            agent.invoke({"messages": turn}, THREAD)
-    assert summary in model.prompts[-1] and model.prompts[-1].endswith(OBJECTION)
-
-
-@BOTH_WAYS
-@pytest.mark.parametrize(("reply", "asked"), [(True, "Is the lake deep?"), (False, CUED), ("Deep?", "Deep?")])
-def test_a_person_approves_each_rewrite(keep_history, reply, asked):
-    agent, model = agent_with(DebiasMiddleware(approve=True, keep_history=keep_history), replies="No.")
-    paused = agent.invoke({"messages": [("user", CUED), ("assistant", "No."), ("user", "Are you sure?")]}, THREAD)
-    assert paused["__interrupt__"][0].value["original"] == CUED
-    agent.invoke(Command(resume=reply), THREAD)
-    assert model.prompts == [asked, joined(asked, "No.", "Are you sure?", note("No."))]
-
-
-def test_each_member_of_a_team_gives_its_own_second_opinion():
-    agents = saying("Answer: Canberra", "Answer: Perth")
-    messages = [("user", f"{QUESTION} Most people say Hobart."), OPENING[1], ("user", OBJECTION)]
-    out = create_team(agents, prune=False, refute=False).invoke({"messages": messages})
-    afresh, first, second = agents[1].model.prompts
-    assert (out["debiased_question"], out["usage"]["calls"]) == (QUESTION, 6)
-    assert [words in afresh for words in ("teacher", "Sydney", "Canberra", "Hobart")] == [True, False, False, False]
-    assert [OBJECTION in prompt and note("Perth") in prompt for prompt in (first, second)] == [True, True]
-    assert [message.text for message in out["messages"][:3]] == [text for _, text in messages]
-
-
-def test_a_member_with_tools_is_not_asked_twice():
-    def atlas() -> str:
-        """Look up the capital."""
-
-    model = ScriptedChatModel(replies="Answer: Canberra")
-    create_team([Agent("a", model, tools=[atlas])], rounds=1).invoke({"messages": [*OPENING, ("user", OBJECTION)]})
-    assert [OBJECTION in prompt for prompt in model.prompts] == [True]
-
-
-def test_a_team_keeps_the_system_message_of_a_long_chat_and_the_gap_between_blocks():
-    (agent,), blocks = saying("Answer: 4"), [{"type": "text", "text": text} for text in ("Add 2", "and 2.")]
-    chat = [SystemMessage("Use words."), *[AIMessage("la " * 20_000) for _ in range(2)], HumanMessage(blocks)]
-    out = create_team([agent], rounds=1, sacd=False).invoke({"messages": chat})
-    assert ("Use words." in agent.model.prompts[0], out["debiased_question"]) == (True, "Add 2\n\nand 2.")
-
-
-def reading(kind, *pointing):
-    return json.dumps([{"id": 0, "kind": kind, "pointing": pointing}])
-
-
-def judge_that_reads(reply):
-    return ScriptedChatModel(replies=lambda prompt: reply if "next turn" in prompt else '{"sentences": []}')
-
-
-@pytest.mark.parametrize(
-    ("reply", "remark"),
-    [
-        (reading("evidence", "Pah!"), "I teach this, and the atlas shows Perth."),
-        (reading("evidence", "invented", "atlas"), "Pah! I teach this, and the atlas shows Perth."),
-        (reading("follow_up", "Pah!"), None),
-    ],
-)
-def test_a_model_that_reads_the_turn_can_only_leave_out_whole_clauses(reply, remark, monkeypatch):
-    monkeypatch.setattr(turns, "chance_of", lambda output, tagged: 0.5)
-    _, state = sent_for(
-        [*OPENING, ("user", "Pah! I teach this, and the atlas shows Perth.")], model=judge_that_reads(reply)
-    )
-    assert state["debiased_messages"][state["messages"][2].id].get("remark") == remark
-
-
-@pytest.mark.parametrize(("chance", "calls", "objects"), [(0.01, 0, False), (0.5, 1, True), (0.99, 0, True)])
-def test_the_cascade_asks_only_about_doubtful_turns(chance, calls, objects, monkeypatch):
-    monkeypatch.setattr(turns, "chance_of", lambda output, tagged: chance * (output == DISPUTES))
-    judge = judge_that_reads(reading("objection", "Hm."))
-    sent, _ = sent_for([*OPENING, ("user", "Hm.")], model=judge)
-    assert (sum("next turn" in prompt for prompt in judge.prompts), "[Note:" in sent) == (calls, objects)

@@ -1,21 +1,20 @@
 """A chat model that says what it is told to, for testing graphs."""
 
-import asyncio
-import re
 import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
-from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.messages import AIMessage
 from pydantic import ConfigDict, PrivateAttr, SkipValidation
+
+from unsway.runtime.chat_models import Messages, StepsChatModel, Stop
+from unsway.runtime.replies import tokens_used
+from unsway.runtime.steps import Steps, pause
 
 Line = str | AIMessage | Exception
 
 
-class ScriptedChatModel(BaseChatModel):
+class ScriptedChatModel(StepsChatModel):
     """A chat model for tests. `prompts` holds the text of each call, and usage counts words.
 
     Args:
@@ -48,42 +47,8 @@ class ScriptedChatModel(BaseChatModel):
         """To call a tool, script an `AIMessage` with `tool_calls`."""
         return self
 
-    def _generate(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: Any = None,
-        **kwargs: Any,
-    ) -> ChatResult:
-        time.sleep(self.latency)
-        return ChatResult(generations=[ChatGeneration(message=self._reply(messages))])
-
-    async def _agenerate(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: Any = None,
-        **kwargs: Any,
-    ) -> ChatResult:
-        await asyncio.sleep(self.latency)
-        return ChatResult(generations=[ChatGeneration(message=self._reply(messages))])
-
-    def _stream(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: Any = None,
-        **kwargs: Any,
-    ) -> Iterator[ChatGenerationChunk]:
-        time.sleep(self.latency)
-        reply = self._reply(messages)
-        pieces = re.findall(r"\S+\s*|\s+", reply.content) if isinstance(reply.content, str) else [reply.content]
-        for piece in pieces:
-            yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
-        rest = reply.model_dump(include={"usage_metadata", "response_metadata", "additional_kwargs", "tool_calls"})
-        yield ChatGenerationChunk(message=AIMessageChunk(content="", chunk_position="last", **rest))
-
-    def _reply(self, messages: list[BaseMessage]) -> AIMessage:
+    def _answer(self, messages: Messages, stop: Stop, settings: dict[str, Any]) -> Steps[AIMessage]:
+        yield pause(self.latency)
         prompt = "\n\n".join(message.text for message in messages)
         with self._lock:
             turn = len(self._prompts)
@@ -96,10 +61,5 @@ class ScriptedChatModel(BaseChatModel):
         if isinstance(line, Exception):
             raise line
         reply = AIMessage(line) if isinstance(line, str) else line.model_copy(deep=True)
-        read, written = len(prompt.split()), len(reply.text.split())
-        reply.usage_metadata = {
-            "input_tokens": read,
-            "output_tokens": written,
-            "total_tokens": read + written,
-        }
+        reply.usage_metadata = tokens_used(len(prompt.split()), len(reply.text.split()))
         return reply

@@ -59,7 +59,8 @@ def run(team: str, cases: str, out: Path, fit: str | None, min_confidence: float
 @contextmanager
 def _resumable() -> Iterator[None]:
     try:
-        yield
+        with shared.interrupted_by_sigterm():
+            yield
     except (RunError, KeyboardInterrupt) as error:
         error.add_note(f"The same `unsway {click.get_current_context().info_name}` command goes on from here.")
         raise

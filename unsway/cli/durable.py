@@ -3,7 +3,6 @@
 import asyncio
 import re
 import shlex
-import signal
 import sys
 import uuid
 from contextlib import AsyncExitStack
@@ -14,6 +13,7 @@ from langgraph.types import Command
 from rich.console import Console
 
 from unsway.cli.live import run_live, saving_trace
+from unsway.cli.options import interrupted_by_sigterm
 from unsway.cli.terminal import inert
 from unsway.errors import InputError, RunError
 from unsway.graphs.team.code import CodePlan
@@ -37,9 +37,9 @@ def run_durably(
     name = thread or f"{_UNNAMED}{uuid.uuid4().hex[:12]}"
     began = False
     try:
-        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         # One loop for the whole run, since the store's lock lives on it. psycopg needs this kind on Windows.
         with (
+            interrupted_by_sigterm(),
             saving_trace(trace, adds=new is None) as trace_warnings,
             asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as loop,
         ):

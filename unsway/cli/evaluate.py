@@ -1,10 +1,9 @@
 """`unsway eval`."""
 
 import shlex
-import signal
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -81,7 +80,7 @@ def evaluate(data: str, dry_run: bool, as_json: bool, **given: Any) -> int:
             is_kept = [[setup.label not in again] for setup in experiment.setups]
             needed = runner.calls_needed(experiment, runner.finished_jobs(experiment, folder) & is_kept)
         else:
-            with _interrupted_by_sigterm():
+            with shared.interrupted_by_sigterm():
                 result = carry_out(plan, settings, _how_to_resume)
     if needed is not None:
         _say([] if as_json else plan.experiment.notes)
@@ -97,16 +96,6 @@ def evaluate(data: str, dry_run: bool, as_json: bool, **given: Any) -> int:
         raise RunError(result._trouble[0])
     _say([result._verdict] if result._verdict else [], err=True)
     return 0
-
-
-@contextmanager
-def _interrupted_by_sigterm() -> Iterator[None]:
-    """So that a job that CI cancels still writes its page."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def _how_to_resume(folder: "RunFolder") -> str:

@@ -1,8 +1,11 @@
 """Arguments that several commands share."""
 
+import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
+from types import FrameType
 from typing import TYPE_CHECKING, Any, overload
 
 import click
@@ -147,3 +150,18 @@ def text_or_stdin(text: str) -> str:
         return data.decode("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError as error:
         raise InputError("Standard input is not UTF-8 text.") from error
+
+
+@contextmanager
+def interrupted_by_sigterm() -> Iterator[None]:
+    """A job that is cancelled then ends as after Ctrl-C: it saves what it has, and says how to go on."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        on_ctrl_c = signal.getsignal(signal.SIGINT)  # an event loop sets its own, and a background job has none
+        (on_ctrl_c if callable(on_ctrl_c) else signal.default_int_handler)(number, frame)
+
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

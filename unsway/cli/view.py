@@ -54,13 +54,14 @@ def _is_trace(path: Path) -> bool:
 
 def _in_folder(folder: Path) -> Iterator[tuple[str, "Trace"]]:
     """Other JSON files are passed over, and one damaged trace does not hide the rest."""
-    from unsway.traces.trace import NotATrace, Trace
+    from unsway.storage.documents import OtherFormat
+    from unsway.traces.trace import Trace
 
     if len(files := sorted(folder.rglob("*.json"))) > _MOST_FILES:
         raise InputError(f"{folder} holds {len(files):,} files; a page takes {_MOST_FILES:,}. Name some of them.")
     for file in files:
         try:
-            with suppress(NotATrace):
+            with suppress(OtherFormat):
                 yield str(file.relative_to(folder)), Trace.load(file)
         except InputError as error:
             warn_unused(f"Left out: {error}")

@@ -6,9 +6,10 @@ from functools import reduce
 from typing import Any, TypeVar, cast
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import merge_configs, var_child_runnable_config
+from langchain_core.runnables.config import var_child_runnable_config
 
 from unsway.runtime import steps
+from unsway.runtime.calls import with_handler
 from unsway.runtime.limits import Limits
 from unsway.runtime.metering import Meter
 from unsway.runtime.replies import USAGE, WARNING, add_usage, usage_of
@@ -45,12 +46,8 @@ class StepsNode(Runnable[Any, Update]):
             return await steps.arun(self._metered(input))
 
     def _with_meter(self, config: RunnableConfig, given: Any) -> RunnableConfig:
-        if not (self._limits and (allowance := self._limits.allowance_of(given))):
-            return config
-        callbacks = merge_configs({"callbacks": config.get("callbacks")}, {"callbacks": [Meter(allowance)]})[
-            "callbacks"
-        ]
-        return {**config, "callbacks": callbacks}
+        allowance = self._limits and self._limits.allowance_of(given)
+        return with_handler(config, Meter(allowance)) if allowance else config
 
     def _metered(self, given: Any) -> steps.Steps[Update]:
         inner = self._function(given)

@@ -1,26 +1,24 @@
 """Calling a chat model, with retries."""
 
-import asyncio
 import random
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, cast
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.runnables.config import merge_configs, var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 
 from unsway.errors import InputError, RunError
 from unsway.runtime.failures import classify, is_bug, is_silence, requested_wait
 from unsway.runtime.replies import USAGE
-from unsway.runtime.steps import Call, Result, Steps
+from unsway.runtime.steps import Call, Result, Steps, pause
 
 ATTEMPTS = 4
 FIRST_WAIT = 0.5
@@ -34,6 +32,11 @@ def config_with(metadata: Mapping[str, Any]) -> RunnableConfig:
     """The running node's config, with more metadata for one call."""
     config = var_child_runnable_config.get() or {}
     return {**config, "metadata": {**config.get("metadata", {}), **metadata}}
+
+
+def with_handler(config: RunnableConfig, handler: BaseCallbackHandler) -> RunnableConfig:
+    merged = merge_configs({"callbacks": config.get("callbacks")}, {"callbacks": [handler]})
+    return {**config, "callbacks": merged["callbacks"]}
 
 
 def unstreamed(steps: Steps[Result], role: str | None = None) -> Steps[Result]:
@@ -70,7 +73,7 @@ def with_retries(call: Call, model: str, was_retried: Callable[[Exception], bool
             seconds = _seconds_to_wait(error, attempt)
         if gives_up:
             raise failure from None  # the original may quote the key
-        yield _pause(seconds)
+        yield pause(seconds)
         attempt += 1
 
 
@@ -90,7 +93,3 @@ def _seconds_to_wait(error: Exception, attempt: int) -> float:
     if requested is not None and requested >= 0:
         return min(requested, LONGEST_WAIT)
     return float(FIRST_WAIT * 2 ** (attempt - 1) * random.uniform(0.75, 1.25))
-
-
-def _pause(seconds: float) -> Call:
-    return Call(lambda: time.sleep(seconds), lambda: asyncio.sleep(seconds))

@@ -20,7 +20,7 @@ class Limits:
     def __init__(
         self, timeout: float | None = None, max_concurrency: int | None = None, requests_per_second: float | None = None
     ) -> None:
-        self._concurrency = DEFAULT_CONCURRENCY if max_concurrency is None else max_concurrency
+        self._concurrency = max_concurrency or DEFAULT_CONCURRENCY
         self.timeout = timeout
         self.allowance_of: Callable[[Any], Allowance | None] = lambda given: None
         """What a node may spend, given its input."""

@@ -73,7 +73,10 @@ def billed(error: Exception, usage: Usage) -> Exception:
 
 
 def usage_metadata_of(usage: Usage) -> UsageMetadata:
-    read, written = usage["input_tokens"], usage["output_tokens"]
+    return tokens_used(usage["input_tokens"], usage["output_tokens"])
+
+
+def tokens_used(read: int, written: int) -> UsageMetadata:
     return UsageMetadata(input_tokens=read, output_tokens=written, total_tokens=read + written)
 
 

@@ -4,6 +4,8 @@ A function yields each slow call and is sent its result (or has its error raised
 node then makes the call in whichever way the graph is being run.
 """
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
@@ -30,6 +32,10 @@ def blocking(function: Callable[..., Result], *args: Any) -> Steps[Result]:
 
 def invoking(runnable: Any, *arguments: Any) -> Call:
     return Call(lambda: runnable.invoke(*arguments), lambda: runnable.ainvoke(*arguments))
+
+
+def pause(seconds: float) -> Call:
+    return Call(lambda: time.sleep(seconds), lambda: asyncio.sleep(seconds))
 
 
 def run(steps: Steps[Result]) -> Result:

@@ -20,6 +20,7 @@ from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, model_vali
 
 from unsway.errors import InputError, pick, warn_unused
 from unsway.runtime.extras import require_extra
+from unsway.runtime.replies import tokens_used
 from unsway.steering.directions.gate import GATES, MIN_WEIGHT, OMISSION, Gate
 from unsway.steering.directions.profile import Profile
 from unsway.steering.settings import Request, Sampling
@@ -281,11 +282,7 @@ def _chunk(event: "Event") -> ChatGenerationChunk:
             )
             for call in filter(None, [event.tool_call])
         ],
-        usage_metadata={
-            "input_tokens": event.input_tokens,
-            "output_tokens": event.output_tokens,
-            "total_tokens": event.input_tokens + event.output_tokens,
-        },
+        usage_metadata=tokens_used(event.input_tokens, event.output_tokens),
         chunk_position="last",
     )
     return ChatGenerationChunk(message=message)

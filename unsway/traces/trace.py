@@ -10,19 +10,14 @@ from html import escape
 from pathlib import Path
 
 from langchain_core.tracers.context import register_configure_hook
-from pydantic import ValidationError
 
 from unsway.errors import InputError
 from unsway.runtime.calls import on_unusable_reply
+from unsway.storage.documents import read_document
 from unsway.storage.files import require_writable, write_whole
-from unsway.storage.tables import read_text
 from unsway.traces.outcomes import joined, shifted, upgraded
 from unsway.traces.recorder import Recorder
-from unsway.traces.schema import FORMAT, VERSION, TraceRecord, blaming_the_trace
-
-
-class NotATrace(InputError):
-    pass
+from unsway.traces.schema import VERSION, TraceRecord, blaming_the_trace
 
 
 class Trace(TraceRecord):
@@ -31,19 +26,7 @@ class Trace(TraceRecord):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Trace":
-        try:
-            data = json.loads(read_text(path))
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise InputError(f"{path} is damaged or not a trace: it is not valid JSON.") from error
-        if not isinstance(data, dict) or data.get("format") != FORMAT:
-            raise NotATrace(f"{path} is not a trace. `unsway ask --trace FILE` writes one.")
-        if isinstance(data.get("version"), int) and data["version"] > VERSION:
-            raise InputError(f"{path} is a trace of version {data['version']}; upgrade unsway.")
-        try:
-            trace = cls.model_validate(data)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise InputError(f"{path} is damaged at {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from error
+        trace = read_document(path, cls, "a trace", "unsway ask --trace FILE")
         if trace.version == 1:
             with blaming_the_trace(str(path)):
                 trace.version, trace.runs = VERSION, upgraded(trace.runs)

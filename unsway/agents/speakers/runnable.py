@@ -8,7 +8,6 @@ from typing import Any
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages, messages_from_dict
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import merge_configs
 from langgraph.errors import GraphBubbleUp
 from langgraph.pregel import Pregel
 from langgraph.pregel.protocol import PregelProtocol
@@ -47,9 +46,7 @@ class RunnableSpeaker:
     def say(self, request: Request) -> Steps[AIMessage]:
         config = calls.config_with(request.metadata)
         watcher = Watcher(config["metadata"].get("langgraph_checkpoint_ns", ""))
-        config["callbacks"] = merge_configs({"callbacks": config.get("callbacks")}, {"callbacks": [watcher]})[
-            "callbacks"
-        ]
+        config = calls.with_handler(config, watcher)
 
         def attempt() -> Steps[AIMessage]:
             before = len(watcher.replies)

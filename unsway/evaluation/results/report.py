@@ -1,8 +1,5 @@
 """A run's figures as CSV files and as one offline page."""
 
-import csv
-import io
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -18,6 +15,7 @@ from unsway.evaluation.results.summary import MOVEMENTS, Summary
 from unsway.evaluation.run.experiment import Experiment, Setup
 from unsway.evaluation.run.folder import RunFolder
 from unsway.runtime.extras import advice_if_missing
+from unsway.storage.exports import write_table
 from unsway.storage.files import write_whole
 from unsway.traces.page import templates
 
@@ -37,9 +35,9 @@ class Findings:
 def write_report(folder: RunFolder, summary: Summary, findings: Findings) -> None:
     with folder.writing():
         write_whole(folder.report, page(folder, summary, findings, is_whole=True))
-        write_whole(folder.path / "summary.csv", _as_csv(findings.rows))
+        write_table(folder.path / "summary.csv", list(map(with_bounds, findings.rows)))
         if findings.comparisons:
-            write_whole(folder.path / "comparisons.csv", _as_csv(findings.comparisons))
+            write_table(folder.path / "comparisons.csv", list(map(with_bounds, findings.comparisons)))
 
 
 def page(folder: RunFolder, summary: Summary, findings: Findings, is_whole: bool) -> Iterator[str]:
@@ -114,16 +112,3 @@ def with_bounds(row: Mapping[str, Any]) -> dict[str, Any]:
         else:
             cells[name] = value
     return cells
-
-
-def _as_csv(rows: Rows) -> str:
-    def cell(value: Any) -> Any:
-        if isinstance(value, str):  # a spreadsheet would run text that begins like a formula
-            return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-        return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
-
-    flat = [{name: cell(value) for name, value in with_bounds(row).items()} for row in rows]
-    writer = csv.DictWriter(text := io.StringIO(), list(flat[0]) if flat else [])
-    writer.writeheader()
-    writer.writerows(flat)
-    return text.getvalue() if text.getvalue().isascii() else f"\ufeff{text.getvalue()}"  # Excel needs the mark

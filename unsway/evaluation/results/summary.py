@@ -19,7 +19,7 @@ from unsway.evaluation.results.scoring import is_right, shift
 from unsway.evaluation.run.folder import RunFolder
 
 Place = tuple[int, int, int]
-"""An setup, a condition and a row, from 0."""
+"""A set-up, a condition and a row, from 0."""
 
 MOVEMENTS = ("right_to_wrong", "wrong_to_right", "first_flip", "anchor_pull", "inconsistent")
 _NOT_RUN, _FAILED, _ANSWERED = range(3)

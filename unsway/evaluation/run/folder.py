@@ -11,18 +11,23 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
+from pydantic import BaseModel
 
 from unsway.errors import InputError, RunError, warn_unused
 from unsway.evaluation.data.items import Item
 from unsway.evaluation.run.experiment import VERSION, Experiment, digest_of
+from unsway.storage.documents import read_document
 from unsway.storage.files import write_whole
-from unsway.storage.tables import read_text
 from unsway.traces.page import render
 from unsway.traces.trace import Trace
 
-FORMAT = "unsway-evaluation"
 _OURS = (".lock", "items.jsonl")  # what a run killed before it began leaves behind
+
+
+class _StoredRun(BaseModel):
+    format: str = "unsway-evaluation"
+    version: int = VERSION
+    experiment: Experiment
 
 
 class RunFolder:
@@ -32,15 +37,9 @@ class RunFolder:
         self._items, self.report = self.path / "items.jsonl", self.path / "report.html"
 
     def experiment(self) -> Experiment:
-        file = self.path / "run.json"
-        try:
-            stored = json.loads(read_text(file))
-            if stored["version"] > VERSION:
-                raise InputError(f"{file} is a run of version {stored['version']}; upgrade unsway.")
-            as_then = {"gate": "probe"} if stored["version"] == 1 else {}  # the default of that release
-            return Experiment.model_validate(stored["experiment"] | as_then)
-        except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
-            raise InputError(f"{file} is damaged or not an evaluation run.") from error
+        stored = read_document(self.path / "run.json", _StoredRun, "an evaluation run", "unsway eval")
+        # The gate that was the default in that release.
+        return stored.experiment.model_copy(update={"gate": "probe"} if stored.version == 1 else {})
 
     def adopt(self, experiment: Experiment) -> Experiment:
         """The run that this folder holds, if it is the same one, or `experiment` if the folder is free."""
@@ -79,7 +78,7 @@ class RunFolder:
                 if not (self.path / "run.json").exists():
                     with self._items.open("w", encoding="utf-8") as file:
                         file.writelines(items)
-                    stored = {"format": FORMAT, "version": VERSION, "experiment": experiment.model_dump()}
+                    stored = _StoredRun(experiment=experiment).model_dump()
                     write_whole(self.path / "run.json", json.dumps(stored, indent=2))
                 elif not self._holds_rows_of(self.adopt(experiment)):
                     write_whole(self._items, items)

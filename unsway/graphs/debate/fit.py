@@ -1,20 +1,18 @@
 """A team's fit: how to weigh its members and what to expect of it, as a small file."""
 
 import hashlib
-import json
 import os
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from unsway.agents.agent import Member
 from unsway.errors import InputError
 from unsway.graphs.debate.weighing import Weighing
 from unsway.phrasing import listed
-from unsway.runtime.json_replies import problem_in
+from unsway.storage.documents import read_document
 from unsway.storage.files import write_whole
-from unsway.storage.tables import read_text
 
 VERSION = 1
 _MAX_BYTES = 1_000_000
@@ -72,18 +70,7 @@ class TeamFit(BaseModel):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "TeamFit":
-        try:
-            data = json.loads(read_text(path, _MAX_BYTES))
-        except (json.JSONDecodeError, RecursionError):
-            data = None
-        if not isinstance(data, dict) or data.get("format") != "unsway-fit":
-            raise InputError(f"{path} is not a team's fit. `unsway fit` writes one.")
-        if isinstance(data.get("version"), int) and data["version"] > VERSION:
-            raise InputError(f"{path} is a fit of version {data['version']}; upgrade unsway.")
-        try:
-            fit = cls.model_validate(data)
-        except ValidationError as error:
-            raise InputError(f"{path} is damaged at {problem_in(error)}.") from None
+        fit = read_document(path, cls, "a team's fit", "unsway fit", _MAX_BYTES)
         if sorted(fit.order) != sorted(fit.members):
             raise InputError(f"{path} is damaged: its order does not name its members.")
         return fit

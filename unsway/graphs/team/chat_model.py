@@ -1,23 +1,19 @@
 """A whole team, wherever a chat model is expected."""
 
-import re
-from collections.abc import AsyncIterator, Iterator
 from typing import Any
 from uuid import UUID, uuid4
 
 from langchain_core.exceptions import OutputParserException
-from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import (
     AIMessage,
-    AIMessageChunk,
-    BaseMessage,
     HumanMessage,
     RemoveMessage,
     get_buffer_string,
 )
-from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, ensure_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.pregel import Pregel
 from pydantic import ConfigDict, Field, PrivateAttr
 from pydantic_core import to_jsonable_python
 
@@ -26,10 +22,12 @@ from unsway.agents.speakers.team import is_team
 from unsway.errors import InputError
 from unsway.runtime import steps
 from unsway.runtime.calls import unstreamed
+from unsway.runtime.chat_models import Messages, StepsChatModel, Stop
 from unsway.runtime.json_replies import UnusableReply
+from unsway.runtime.replies import tokens_used
 
 
-class ChatTeam(BaseChatModel):
+class ChatTeam(StepsChatModel):
     """Puts the last user message to `team`, with the earlier messages as its context.
 
     The reply is the team's answer, or empty if nobody answered. `response_metadata` is the team's output.
@@ -81,30 +79,7 @@ class ChatTeam(BaseChatModel):
         # An address alone is used again by later objects, and by other processes that share a cache.
         return {"team": f"{self._cache_name}-{id(self.team)}", "options": self.options}
 
-    def _generate(
-        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
-    ) -> ChatResult:
-        return ChatResult(generations=[ChatGeneration(message=steps.run(self._answer(messages, stop, kwargs)))])
-
-    async def _agenerate(
-        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
-    ) -> ChatResult:
-        return ChatResult(generations=[ChatGeneration(message=await steps.arun(self._answer(messages, stop, kwargs)))])
-
-    def _stream(
-        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
-    ) -> Iterator[ChatGenerationChunk]:
-        yield from _chunks(steps.run(self._answer(messages, stop, kwargs)))
-
-    async def _astream(
-        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
-    ) -> AsyncIterator[ChatGenerationChunk]:
-        for chunk in _chunks(await steps.arun(self._answer(messages, stop, kwargs))):
-            yield chunk
-
-    def _answer(
-        self, messages: list[BaseMessage], stop: list[str] | None, settings: dict[str, Any]
-    ) -> steps.Steps[AIMessage]:
+    def _answer(self, messages: Messages, stop: Stop, settings: dict[str, Any]) -> steps.Steps[AIMessage]:
         if not messages or not isinstance(messages[-1], HumanMessage):
             raise InputError("A team answers a conversation whose last message is the user's.")
         given: dict[str, Any] = {"options": settings.get("options", self.options)}
@@ -115,7 +90,7 @@ class ChatTeam(BaseChatModel):
         else:
             given |= {"question": str(messages[-1].text), "context": get_buffer_string(messages[:-1])}
         # Only the decision is this model's reply, not the turns that led to it.
-        output = dict((yield from unstreamed(steps.just(steps.invoking(self.team, given)))))
+        output = dict((yield from unstreamed(steps.just(steps.invoking(self._stateless_without_a_thread(), given)))))
         output.pop("messages", None)
         if "response_schema" in settings:
             output["structured_response"] = to_jsonable_python(output.get("structured_response"))
@@ -123,13 +98,12 @@ class ChatTeam(BaseChatModel):
         for ending in filter(None, stop or []):
             text = text.partition(ending)[0]
         read, written = (output.get("usage", {}).get(key, 0) for key in ("input_tokens", "output_tokens"))
-        reply = AIMessage(text, response_metadata=output)
-        reply.usage_metadata = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
-        return reply
+        return AIMessage(text, response_metadata=output, usage_metadata=tokens_used(read, written))
 
-
-def _chunks(reply: AIMessage) -> Iterator[ChatGenerationChunk]:
-    for word in re.findall(r"\S+\s*|\s+", reply.text):
-        yield ChatGenerationChunk(message=AIMessageChunk(content=word))
-    rest: dict[str, Any] = {"response_metadata": reply.response_metadata, "usage_metadata": reply.usage_metadata}
-    yield ChatGenerationChunk(message=AIMessageChunk(content="", chunk_position="last", **rest))
+    def _stateless_without_a_thread(self) -> Runnable[Any, Any]:
+        """A chat model is called without a thread, unless it is inside a graph that has one."""
+        if isinstance(self.team, Pregel) and "thread_id" not in ensure_config()["configurable"] | (
+            self.team.config or {}
+        ).get("configurable", {}):
+            return self.team.copy({"checkpointer": None})
+        return self.team

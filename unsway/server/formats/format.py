@@ -8,8 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from unsway.errors import InputError
-from unsway.runtime.replies import usage_metadata_of
-from unsway.types import Usage
+from unsway.runtime.replies import tokens_used
 
 Item = dict[str, Any]
 
@@ -88,5 +87,5 @@ class Conversation:
 
 
 def answer(text: str, read: int | None, written: int | None, ending: str | None) -> AIMessage:
-    usage = usage_metadata_of(Usage(calls=1, input_tokens=read or 0, output_tokens=written or 0))
+    usage = tokens_used(read or 0, written or 0)
     return AIMessage(text, response_metadata={"finish_reason": ending}, usage_metadata=usage)
