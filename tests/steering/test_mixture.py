@@ -1,6 +1,7 @@
 """The packed, cached decoder against each expert run alone."""
 
 import copy
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -149,3 +150,28 @@ def test_the_prompt_runs_once_and_an_expert_is_one_more_row(monkeypatch):
 def test_a_bfloat16_model_takes_a_float32_direction():
     reply = tiny_chat(new_model().to(torch.bfloat16)).invoke(PROMPT, options=["yes", "no"])
     assert sum(reply.response_metadata["probabilities"].values()) == pytest.approx(1)
+
+
+def test_experts_share_the_mlps_up_to_the_steered_block():
+    chat, rows = tiny_chat(new_model("llama"), gate="uniform", max_tokens=2), {}
+    layer = chat.invoke("Is it?").response_metadata["layer"]
+    for at, block in enumerate(chat._model().architecture.blocks):
+        block.mlp.up_proj.register_forward_hook(lambda _, given, output, at=at: rows.update({at: output.shape[1]}))
+    chat.invoke("Is it?")
+    assert list(rows.values()) == [1 if at <= layer else 7 for at in rows] and len(set(rows.values())) == 2
+
+
+def test_shared_keys_are_not_copied_for_each_head(monkeypatch):
+    chat = tiny_chat(new_model("llama"), gate="uniform", max_tokens=2)
+    expected = chat.invoke("Is it?").text
+    monkeypatch.delattr("transformers.integrations.sdpa_attention.repeat_kv")
+    assert chat.invoke("Is it?").text == expected
+    assert chat._model().architecture.model.config._attn_implementation == "sdpa"
+
+
+def test_what_a_schema_forces_is_read_in_one_pass(monkeypatch):
+    chat, said = tiny_chat(max_tokens=200), "a long text that leaves no choice"
+    passes = passes_of(chat, monkeypatch)
+    schema = {"type": "array", "prefixItems": [{"const": said}, {"type": "boolean"}], "items": False, "minItems": 2}
+    assert json.loads(chat.invoke("Is it?", json_schema=schema).text)[0] == said
+    assert len(passes) < 10

@@ -42,7 +42,7 @@ def _agreeing(architecture: Architecture, run: Callable[[Architecture, Push], to
 def _packed(architecture: Architecture, push: Push) -> torch.Tensor:
     pack = Pack(architecture)
     ends = [_grow(pack.root, sequence[:-1]) for sequence in _SEQUENCES]
-    last = [ends[0].child(_SEQUENCES[0][-1], None), ends[1].child(_SEQUENCES[1][-1], push)]
+    last = [ends[0].child(_SEQUENCES[0][-1], None), *(ends[1].child(_SEQUENCES[1][-1], one) for one in (None, push))]
     pack.run(list(dict.fromkeys(node for end in ends for node in reversed(list(end.lineage())))), [])
     return pack.run(last, last).logits[-1]
 

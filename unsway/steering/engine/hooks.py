@@ -20,6 +20,8 @@ class Interventions:
     """For a block, the rows that are pushed at its output, and by what."""
     watched: torch.Tensor | None = None
     """Rows whose states, before any push, are collected in `states`, block by block."""
+    twins: tuple[torch.Tensor, torch.Tensor] | None = None
+    """One row of each set that agrees until a push, and for each row, which of those it equals."""
     states: list[torch.Tensor] = field(default_factory=list)
 
 
@@ -39,7 +41,19 @@ def intervening(architecture: Architecture, interventions: Interventions) -> Ite
             if index in interventions.pushes or interventions.watched is not None:
                 after = partial(_watch_and_push, interventions, index)
                 hooks.enter_context(block.register_forward_hook(in_this_thread(after)))
+            # Most of a block's weights are in its MLP, which reads each row by itself.
+            if interventions.twins and index <= min(interventions.pushes) and (mlp := getattr(block, "mlp", None)):
+                distinct, copies = interventions.twins
+                hooks.enter_context(mlp.register_forward_pre_hook(in_this_thread(partial(_rows, distinct))))
+                hooks.enter_context(mlp.register_forward_hook(in_this_thread(partial(_rows, copies))))
         yield
+
+
+def _rows(rows: torch.Tensor, *hooked: Any) -> Any:
+    """Some rows of a module's first input, or of its first output."""
+    if isinstance(values := hooked[-1], tuple):
+        return _rows(rows, values[0]), *values[1:]
+    return values.index_select(-2, rows.to(values.device))
 
 
 def _replace_mask(

@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from unsway.steering.engine.architecture import Architecture
+from unsway.steering.engine.attention import grouped_attention
 from unsway.steering.engine.cache import SlotCache
 from unsway.steering.engine.hooks import Interventions, intervening
 from unsway.steering.engine.tree import NO_SLOT, Node, ancestry
@@ -65,8 +66,9 @@ class Pack:
         row_of = {node: row for row, node in enumerate(rows)}
         kept = self._tensor([row_of[node] for node in wanted] or [0])
         interventions = Interventions(self._window_masks(rows, visible), self._pushes(rows), kept if watch else None)
+        interventions.twins = self._twins(rows) if interventions.pushes else None
         self.cache.expect(self._tensor([node.slot for node in rows]), self.live_slots)
-        with intervening(self.architecture, interventions):
+        with intervening(self.architecture, interventions), grouped_attention(self.architecture.model):
             logits = self.architecture.model(
                 input_ids=self._tensor([node.token for node in rows])[None],
                 position_ids=self._tensor([node.position for node in rows])[None],
@@ -97,6 +99,10 @@ class Pack:
             layer: (self._tensor(list(vectors)), torch.stack(list(vectors.values())))
             for layer, vectors in by_layer.items()
         }
+
+    def _twins(self, rows: Sequence[Node]) -> tuple[torch.Tensor, torch.Tensor] | None:
+        _, distinct, copies = np.unique([node.path for node in rows], return_index=True, return_inverse=True)
+        return (self._tensor(distinct.tolist()), self._tensor(copies.tolist())) if len(distinct) < len(rows) else None
 
     def _tensor(self, values: Sequence[int]) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.long, device=self.architecture.device)

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import ToolCall
@@ -105,17 +106,16 @@ class Reply:
         self, mixture: Mixture, sampler: Sampler, stream: TextStream, emit: Callable[[str], None]
     ) -> Decoding[None]:
         self._metadata["finish_reason"] = "length"
-        while self._room > 0:
-            token = sampler.choose(mixture.next)
-            self._output_tokens, self._room = self._output_tokens + 1, self._room - 1
-            ended = token in self._local.end_tokens
-            if not ended and (piece := stream.add(token)):
-                emit(piece)
-            if ended or stream.stopped or sampler.complete:
+        while self._room > 0 and self._metadata["finish_reason"] == "length":
+            tokens = [sampler.choose(mixture.next), *sampler.forced(self._room - 1)]
+            self._output_tokens, self._room = self._output_tokens + len(tokens), self._room - len(tokens)
+            for token in takewhile(lambda token: token not in self._local.end_tokens and not stream.stopped, tokens):
+                if piece := stream.add(token):
+                    emit(piece)
+            if self._local.end_tokens.intersection(tokens) or stream.stopped or sampler.complete:
                 self._metadata["finish_reason"] = "stop"
-                break
-            if self._room:
-                yield from feed([(mixture, [token])])
+            elif self._room:
+                yield from feed([(mixture, tokens)])
         if piece := stream.flush():
             emit(piece)
 

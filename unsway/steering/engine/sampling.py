@@ -65,6 +65,15 @@ class Sampler:
             raise RunError(f"Decoding could not follow the schema: {self._matcher.get_error().splitlines()[0]}")
         return token
 
+    def forced(self, most: int) -> list[int]:
+        """What the schema leaves no choice about, such as a key. The model reads it in one step."""
+        if self._matcher is None or self.complete:
+            return []
+        tokens = self._matcher.compute_ff_tokens()[:most]
+        self._matcher.consume_tokens(tokens)
+        self._chosen += tokens
+        return tokens
+
     def choose_among(self, log_probabilities: list[float]) -> int:
         scores, temperature = torch.tensor([log_probabilities]), self._request.temperature
         self._generator = None  # it may be another device's

@@ -24,13 +24,15 @@ class Node:
     token: int = -1
     position: int = -1
     push: Push | None = None
+    path: int = 0
+    """A hash of the tokens up to here. Nodes that share it agree up to the first block that is pushed."""
     slot: int = NO_SLOT
     """Where the cache holds its keys and values, once they are computed."""
     children: "dict[tuple[int, Push | None], Node]" = field(default_factory=dict)
 
     def child(self, token: int, push: Push | None) -> "Node":
         if (token, push) not in self.children:
-            self.children[token, push] = Node(self, token, self.position + 1, push)
+            self.children[token, push] = Node(self, token, self.position + 1, push, hash((self.path, token)))
         return self.children[token, push]
 
     def lineage(self) -> Iterator["Node"]:
