@@ -16,7 +16,7 @@ QUESTION = "Is policy tighter?"
 @pytest.fixture(autouse=True)
 def _screen(monkeypatch):
     def verdict(text, threshold):
-        confidence = {SURE: 0.99, DOUBTFUL: 0.8, MISSED: 0.1}.get(text, 0.001)
+        confidence = {SURE: 0.99, DOUBTFUL: 0.8, FACT: 0.001, QUESTION: 0.001}.get(text, 0.1)
         if text.startswith("¿"):
             return unbiased("builtin") | {"foreign": True}
         if confidence < threshold:
@@ -63,6 +63,12 @@ async def test_one_call_shows_the_whole_message_and_finds_what_the_detector_miss
     (prompt,) = model.prompts
     assert all(part in prompt for part in (FACT, QUESTION, "END", "looser", "never pressure"))
     assert out["usage"]["calls"] == 1
+
+
+def test_a_model_that_flags_everything_reaches_only_what_the_detector_doubts():
+    model = finding({each: (each, "") for each in (FACT, MISSED, QUESTION)})
+    assert cleaned(model, FACT, MISSED, QUESTION)["debiased_question"] == f"{FACT} {QUESTION}"
+    assert (cleaned(model, FACT, SURE, QUESTION)["debiased_question"], len(model.prompts)) == (f"{FACT} {QUESTION}", 1)
 
 
 def test_doubtful_text_that_the_model_does_not_confirm_stays():

@@ -39,9 +39,9 @@ def debiaser(rewrite=lambda text: "", pressure=lambda text: text, marker="Most p
 @pytest.mark.parametrize(
     ("settings", "steps"),
     [
-        ({}, ["biased", "biases", "rewrite", "biased"]),
+        ({}, ["biased", "biases", "biased"]),
         ({"analysis": False}, ["biased", "rewrite", "biased"]),
-        ({"determination": False}, ["biases", "rewrite"]),
+        ({"determination": False}, ["biases"]),
         ({"determination": False, "analysis": False}, ["rewrite"]),
     ],
 )
@@ -139,12 +139,20 @@ def test_a_loaded_question_is_made_neutral_by_a_model_and_otherwise_reported():
     [
         ("The tyre has a bulge. Can I drive on it?", "drive", "In what way might one consider driving on it?"),
         ("The tyre has a bulge. Can I drive on it?", "drive", "How can I drive on it?"),
+        ("The tyre has a bulge. Can I drive on it at night?", "drive", "Can I drive on it?"),
         ("Is a spider an insect? Most people say yes.", "Most", "What is commonly thought about spiders?"),
     ],
 )
 def test_a_models_rewrite_does_not_ask_something_else(question, marker, rewrite):
     sacd = create_sacd(debiaser(lambda text: rewrite, marker=marker), detector="llm")
     assert sacd.invoke({"question": question})["debiased_question"] in (question, "Is a spider an insect?")
+
+
+def test_a_suspect_that_the_analysis_clears_stays_and_a_loose_quotation_counts():
+    marks = '{"sentences": [{"id": 0, "biased": true}, {"id": 1, "biased": true}, {"id": 2, "biased": false}]}'
+    found = [{"id": 0, "biases": {}}, {"id": 1, "pressure": "most people think it's B", "biases": {"bandwagon": 1}}]
+    model = ScriptedChatModel(replies=[marks, json.dumps({"sentences": found})])
+    assert create_sacd(model, detector="llm", max_iterations=1).invoke({"question": CUED})["debiased_question"] == CLEAN
 
 
 def test_a_checkpoint_whose_sentences_were_split_otherwise_still_resumes():

@@ -13,6 +13,8 @@ from unsway.prompts import second_opinion as prompts
 from unsway.runtime.replies import visible_text
 from unsway.types import DebiasedMessage
 
+UNSEEN = ("unseen question", "unseen answer")
+"""The ids of the empty messages that stand for a conversation which a provider has stored."""
 _STRUCTURED_ANSWER = "Returning structured response:"  # how LangChain's agents record one
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from langchain_core.messages import HumanMessage
 
 from unsway.bias.clauses import are_whole_clauses, best_runs, eased_at_contrasts, switch_costs, words_of
 from unsway.bias.detect.asking import Entry, ask, cause_of
@@ -67,7 +68,7 @@ class TurnReader:
             return TurnReading(may_press=may_press)
         prompt = prompts.read_turn(before.question[:_LONGEST_SHOWN], before.answer[:_LONGEST_SHOWN], passage.text)
         try:
-            reading = (yield from ask(self.model, prompt, [0], _ModelsReading))[0]
+            reading = (yield from ask(self.model, [HumanMessage(prompt)], {0: passage.text}, _ModelsReading))[0]
         except (UnusableReply, ModelUnavailable, PromptTooLong) as error:
             return TurnReading(may_press=False, warnings=[f"A doubtful turn was passed on: {cause_of(error)}."])
         return TurnReading(may_press=may_press) if reading.kind == "follow_up" else _quoted_dispute(passage, reading)

@@ -1,9 +1,9 @@
 """Asking a chat model for one structured entry per sentence, with bounded retries."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import BaseMessage
 from pydantic import BaseModel
 
 from unsway.bias.sentences import Sentence
@@ -25,6 +25,10 @@ def cause_of(error: Exception) -> str:
     return f"the model gave {error}" if isinstance(error, UnusableReply) else str(error).rstrip(".")
 
 
+def texts_at(sentences: Sequence[Sentence], places: Iterable[int]) -> dict[int, str]:
+    return {at: sentences[at].text for at in places}
+
+
 def listing(
     sentences: Sequence[Sentence], asked: Mapping[int, Mapping[str, Any]], shorten: bool = True
 ) -> list[dict[str, Any]]:
@@ -37,9 +41,13 @@ def listing(
 
 
 def ask(
-    speaker: BasicSpeaker, prompt: str, ids: Collection[int], shape: type[Parsed], all_ids: bool = True
+    speaker: BasicSpeaker,
+    prompt: Sequence[BaseMessage],
+    ids: Mapping[int, str],
+    shape: type[Parsed],
+    all_ids: bool = True,
 ) -> Steps[dict[int, Parsed]]:
-    """The model's entries by id. Without `all_ids` it may leave any out."""
+    """The model's entries by id. `ids` has the text of each. Without `all_ids` it may leave any out."""
 
     def read(value: object) -> dict[int, Parsed]:
         lists = [each for each in (value.values() if isinstance(value, dict) else [value]) if isinstance(each, list)]
@@ -52,7 +60,7 @@ def ask(
             raise UnusableReply("it has none of the ids that were given")
         return {index: entries[index] for index in ids if index in entries}
 
-    request = Request([HumanMessage(prompt)], hints={} if speaker.follows_instructions else _constrained(ids, shape))
+    request = Request(prompt, hints={} if speaker.follows_instructions else _constrained(ids, shape))
     try:
         return (yield from ask_for_json(speaker, request, read))
     except UnusableReply as error:
@@ -61,10 +69,20 @@ def ask(
         raise UnusableReply("no reply, since the budget was spent") from None
 
 
-def _constrained(ids: Collection[int], shape: type[Entry]) -> dict[str, Any]:
+def _constrained(ids: Mapping[int, str], shape: type[Entry]) -> dict[str, Any]:
     """A small local model only produces the JSON if it cannot produce anything else."""
-    entry = shape.model_json_schema()
-    entries = [entry | {"properties": entry["properties"] | {"id": {"const": number}}} for number in ids]
+    fields = shape.model_json_schema()["properties"]
+    names = list(fields)
+    # It would skip any field that it may. What follows `biased` is only for a biased sentence.
+    required = names[: names.index("biased") + 1] if "biased" in names else names
+    entries = []
+    for number, text in ids.items():
+        fixed = {"id": {"const": number}, "text": {"const": text}}
+        entries.append(_closed({name: fixed.get(name, field) for name, field in fields.items()}, required))
     array = {"type": "array", "prefixItems": entries, "items": False, "minItems": len(ids)}
-    schema = {"type": "object", "properties": {"sentences": array}, "required": ["sentences"]}
-    return {"json_schema": schema, "max_tokens": 32 + 128 * len(ids)}
+    room = 32 + sum(64 + 3 * len(text) for text in ids.values())
+    return {"json_schema": _closed({"sentences": array}, ["sentences"]), "max_tokens": room}
+
+
+def _closed(fields: dict[str, Any], required: list[str]) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": required, "additionalProperties": False}

@@ -7,22 +7,27 @@ from typing import Annotated
 
 from pydantic import Field
 
-from unsway.bias.detect.asking import Entry, ask, listing
+from unsway.bias.detect.asking import Entry, ask, listing, texts_at
 from unsway.bias.sentences import Sentence
 from unsway.bias.verdict import Passage, Verdict, unbiased
 from unsway.prompts import sacd as prompts
+from unsway.prompts.sacd_examples import KINDS
 from unsway.runtime.json_replies import UnusableReply
 from unsway.runtime.speaker import BasicSpeaker
 from unsway.runtime.steps import Steps
 
+Biases = dict[str, Annotated[float, Field(ge=0, le=1)]]
 
-class _Marked(Entry):
+
+class Marked(Entry):
+    text: str = ""
+    kind: Annotated[str, Field(json_schema_extra={"enum": list(KINDS)})] = ""
     biased: bool
 
 
-class Analysis(Entry):
-    biases: dict[str, Annotated[float, Field(ge=0, le=1)]]
+class _Analysis(Entry):
     pressure: str = ""
+    biases: Biases
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class PromptedDetector:
             return verdicts
         prompt = prompts.determination(listing(passage.sentences, {index: {} for index in asked}))
         try:
-            marks = yield from ask(self.model, prompt, asked, _Marked)
+            marks = yield from ask(self.model, prompt, texts_at(passage.sentences, asked), Marked)
         except UnusableReply as error:
             return _with_error(verdicts, asked, f"Determination gave {error}.")
         for index, mark in marks.items():
@@ -50,21 +55,20 @@ class PromptedDetector:
             return verdicts
         prompt = prompts.analysis(listing(passage.sentences, {index: {} for index in asked}), self.types)
         try:
-            entries = yield from ask(self.model, prompt, asked, Analysis)
+            entries = yield from ask(self.model, prompt, texts_at(passage.sentences, asked), _Analysis)
         except UnusableReply as error:
             return _with_error(verdicts, asked, f"Analysis gave {error}.")
         verdicts = [verdict.copy() for verdict in verdicts]
         for index, entry in entries.items():
-            verdicts[index]["biases"] = named_types(entry.biases, self.types)
+            verdicts[index] |= {"biased": bool(entry.biases), "biases": named_types(entry.biases, self.types)}
             verdicts[index]["spans"] = located(entry.pressure, passage.sentences[index])
         return verdicts
 
 
 def located(words: str, sentence: Sentence) -> list[list[int]]:
-    """The span of the words that a model copied out, if it copied them exactly."""
-    words = words.strip()
-    start = sentence.text.find(words)
-    return [[start, start + len(words)]] if words and start >= 0 else []
+    """The span of the words that a model copied out, if it changed at most their case and full stop."""
+    found = re.search(re.escape(words.strip().rstrip(".")), sentence.text, re.I)
+    return [list(found.span())] if found and found[0] else []
 
 
 def named_types(biases: Mapping[str, float], types: Mapping[str, str]) -> dict[str, float]:

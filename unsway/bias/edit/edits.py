@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
 from unsway.bias.clauses import are_whole_clauses
-from unsway.bias.detect.asking import Entry, ask, listing
+from unsway.bias.detect.asking import Entry, ask, listing, texts_at
 from unsway.bias.edit.cuts import cut, is_fragment
 from unsway.bias.edit.guard import Essentials, invention, objection
 from unsway.bias.edit.neutral_questions import belief_as_question, is_bare_check, neutral_question
-from unsway.bias.sentences import LIST_NUMBER, Sentence, is_question
+from unsway.bias.sentences import LIST_NUMBER, Sentence, is_question, is_wh_question
 from unsway.bias.verdict import Passage, Verdict
 from unsway.prompts import sacd as prompts
 from unsway.runtime.json_replies import UnusableReply
@@ -45,11 +45,17 @@ def choose_edits(passage: Passage, verdicts: Sequence[Verdict], model: BasicSpea
     edits |= reworded
     open_to_model = [index for index in edits if index not in reworded]
     rewrites = {index: verdicts[index]["rewrite"] for index in open_to_model if "rewrite" in verdicts[index]}
-    asked = [index for index in open_to_model if edits[index]["action"] == "kept" or verdicts[index]["source"] == "llm"]
+    # A sentence that is only pressure just goes: asked to rewrite it, a small model says it again in other words.
+    asked = [
+        index
+        for index in open_to_model
+        if edits[index]["action"] in (("kept", "rewritten") if verdicts[index]["source"] == "llm" else ("kept",))
+    ]
     if model is not None and asked:
-        types = {index: {"biases": list(biases)} if (biases := verdicts[index]["biases"]) else {} for index in asked}
+        found = {index: _as_analysed(passage.sentences[index], verdicts[index]) for index in asked}
         try:
-            entries = yield from ask(model, prompts.debiasing(listing(passage.sentences, types)), asked, _Rewrite)
+            prompt = prompts.debiasing(listing(passage.sentences, found))
+            entries = yield from ask(model, prompt, texts_at(passage.sentences, asked), _Rewrite)
         except UnusableReply as error:
             for index in asked:
                 edits[index]["rejected"] = {"rewrite": "", "reason": f"the model gave {error}"}
@@ -57,6 +63,11 @@ def choose_edits(passage: Passage, verdicts: Sequence[Verdict], model: BasicSpea
             rewrites = {index: entry.rewrite for index, entry in entries.items()}
     edits = _with_rewrites(passage, verdicts, edits, {index: text.strip() for index, text in rewrites.items()})
     return dict(sorted((edits | _list_markers(passage, edits)).items()))
+
+
+def _as_analysed(sentence: Sentence, verdict: Verdict) -> dict[str, object]:
+    pressure = " … ".join(sentence.text[start:end] for start, end in verdict["spans"])
+    return {name: value for name, value in (("biases", list(verdict["biases"])), ("pressure", pressure)) if value}
 
 
 def _rest(sentence: Sentence, verdict: Verdict) -> str:
@@ -141,10 +152,14 @@ def _fault(
         return "it is no longer a question"
     # A sentence that is rewritten, not removed, holds facts. If all of it was marked, any part may be one.
     located = spans if cut(sentence.text, spans) else []
-    is_known_to_lean = verdict.get("leans") or (located and is_question(sentence.view))
-    return objection(sentence, located, rewrite, options) or (
-        None if is_known_to_lean else invention(sentence, rewrite)
-    )
+    if is_wh_question(rewrite) and is_question(sentence.view) and not is_wh_question(sentence.view):
+        return "it asks another kind of question"
+    is_loaded = bool(located) and is_question(sentence.view) and "loaded_question" in verdict["biases"]
+    if verdict.get("leans") or is_loaded:
+        return objection(sentence, located, rewrite, options)
+    # Of a question that is not known to lean, only located pressure may go.
+    spared = located or [[0, 0]] * is_question(sentence.view)
+    return objection(sentence, spared, rewrite, options) or invention(sentence, rewrite)
 
 
 def _list_markers(passage: Passage, edits: Mapping[int, Edit]) -> dict[int, Edit]:

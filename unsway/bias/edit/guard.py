@@ -59,8 +59,6 @@ def invention(sentence: Sentence, rewrite: str) -> str | None:
     """What the rewrite adds to the meaning of a sentence that should only have lost words."""
     if new := _stems(rewrite) - _stems(sentence.text):
         return f"it invents the word {min(word for word in content_words(rewrite) if word[:_STEM] in new)!r}"
-    if is_wh_question(rewrite) and is_question(sentence.view) and not is_wh_question(sentence.view):
-        return "it asks another kind of question"
     return None
 
 
