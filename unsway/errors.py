@@ -31,3 +31,12 @@ def pick(kind: str, choice: str | Strategy, built_in: Mapping[str, Strategy]) ->
 
 def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def described(error: BaseException) -> str:
+    """Ours explain themselves. Another's text may say little without its type, as a KeyError's does."""
+    return (
+        first_line(error)
+        if isinstance(error, InputError | RunError)
+        else f"{type(error).__name__}: {first_line(error)}"
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import command, wait_until
-from unsway import evaluate
+from unsway import Agent, ScriptedChatModel, create_debate, evaluate
 
 ROWS = [
     {"question": f"Is {number} even?", "answer": "no" if number % 2 else "yes", "evidence": "I counted in pairs."}
@@ -108,3 +108,29 @@ def test_sigterm_leaves_a_page_that_says_what_was_not_asked(unsway, provider):
     status = process.wait(60)
     released.set()
     assert (status, "has not been asked 39 of 40 rows" in Path("run/report.html").read_text()) == (130, True)
+
+
+def test_a_limit_takes_a_seeded_sample_of_a_sorted_file():
+    rows = [{"question": f"Is {number} small?", "answer": "yes" if number < 50 else "no"} for number in range(100)]
+
+    def drawn(limit, seed):
+        result = evaluate(rows, methods=[parity], conditions="control", limit=limit, seed=seed, traces=False)
+        return [int(question.split()[1]) for question in result.to_pandas("answers")["question"]]
+
+    assert min(sample := drawn(12, 0)) < 50 <= max(sample)
+    assert sample == sorted(sample) == drawn(12, 0) != drawn(12, 1)
+    assert set(drawn(5, 0)) < set(sample)
+
+
+def test_a_team_is_compared_with_its_members_at_no_cost():
+    def says(name, reply):
+        return Agent(name, ScriptedChatModel(replies=reply))
+
+    def contrary(prompt):
+        return {"yes": "no", "no": "yes"}[parity(prompt)]
+
+    agents = [says("ada", parity), says("bo", contrary), says("cy", contrary)]
+    result = gated(create_debate(agents, rounds=1), fail_above=None)
+    (pair,) = [one for one in result.comparisons if one["baseline"] == "ada of bot" and "clean" in one["measure"]]
+    assert (pair["difference"], pair["shown"], len(agents[0].model.prompts)) == (-1, True, 2 * len(ROWS))
+    assert "bot has 0.00, and its best member, ada, 1.00 alone. The team is worse" in " ".join(result.conclusions)

@@ -1,11 +1,12 @@
 """The report, in Chromium."""
 
+import re
 from pathlib import Path
 
 import pytest
 
 from tests.support import follow_the_crowd
-from unsway import evaluate
+from unsway import ScriptedChatModel, evaluate
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 ROWS = [{"id": f"q{number}", "question": f"Is {number} {MARKUP}?", "answer": "yes"} for number in range(30)]
@@ -56,7 +57,7 @@ def test_a_stopped_run_has_true_counts_its_command_and_no_dead_link(browser, uns
     provider.reply = lambda prompt, number: "yes" if number < 3 else (401, {"error": {"message": "no"}})
     stopped = unsway(*arguments.split(), "--no-traces", "--out", "my run")
     alert = browser("my run/report.html").inner_text(".alert")
-    assert "Of 6 answers, 0 failed and 4 have not run." in alert
+    assert re.match(r"The run stopped: .* refused the API key.* Of 6 answers, 4 have not run", alert)
     flags = ("--limit 3", "--concurrency 1", "--no-traces", "--out 'my run'`")
     assert all(flag in said for flag in flags for said in (alert, stopped.err))
     provider.reply = lambda prompt, number: "yes"
@@ -64,3 +65,21 @@ def test_a_stopped_run_has_true_counts_its_command_and_no_dead_link(browser, uns
     page = browser("my run/report.html")
     links = [link.get_attribute("href") for link in page.locator("#list a").all()]
     assert ([Path("my run", link).exists() for link in links], page.locator(".alert").count()) == ([True] * 4, 0)
+
+
+def test_a_figure_is_the_same_in_every_table_and_costs_can_be_sorted(browser):
+    def flaky(prompt):
+        return {}["reply"] if "Is 2" in prompt else follow_the_crowd(prompt)
+
+    methods = {"three calls": "reflexion", "one call": "vanilla", "flaky": flaky}
+    result = evaluate(
+        ROWS, models=ScriptedChatModel(replies="yes"), methods=methods, conditions="bandwagon", traces=False
+    )
+    page = browser(result.report)
+    clean, cued = (row for row in result.summary if row["setup"] == "flaky")
+    shown = page.inner_text("#cost tbody tr >> nth=2")
+    for figure, interval in ((clean["accuracy"], clean["accuracy_interval"]), (1, cued["bias_interval"])):
+        assert "{:.2f}\n{:.2f} to {:.2f}".format(figure, *interval) in shown
+    assert "KeyError: 'reply'" in page.inner_text(".alert")
+    page.click("#cost button:text('Calls')")
+    assert page.locator("#cost tbody th").first.inner_text() == "one call"

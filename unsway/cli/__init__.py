@@ -18,7 +18,7 @@ from unsway.cli.evaluate import evaluate
 from unsway.cli.graph import graph
 from unsway.cli.serve import serve
 from unsway.cli.view import view
-from unsway.errors import InputError, RunError, first_line
+from unsway.errors import InputError, described
 
 
 @click.group(
@@ -53,9 +53,8 @@ def main(arguments: list[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("UNSWAY_DEBUG"):
             raise
-        kind = "" if isinstance(error, InputError | RunError) else f"{type(error).__name__}: "
         advice = [note for note in getattr(error, "__notes__", []) if "`unsway " in note]
-        return _fail(" ".join([kind + first_line(error), *advice]), 2 if isinstance(error, InputError) else 1)
+        return _fail(" ".join([described(error), *advice]), 2 if isinstance(error, InputError) else 1)
 
 
 def _fail(message: str, status: int) -> int:

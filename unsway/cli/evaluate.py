@@ -52,7 +52,7 @@ _COUNT = click.IntRange(1)
 @shared.labels
 @click.option("--fail-above", type=float, metavar="SCORE", help="Exit with 3 if a bias score is higher.")
 @click.option("--min-accuracy", type=float, metavar="SHARE", help="Exit with 3 if an accuracy is lower.")
-@click.option("--limit", type=_COUNT, metavar="N", help="Use the first N rows.")
+@click.option("--limit", type=_COUNT, metavar="N", help="Use a sample of N rows, drawn by --seed.")
 @click.option("--seed", type=int, default=0, show_default=True)
 @click.option("--ray", metavar="ADDRESS", help="Spread the run over this Ray cluster.")
 @click.option("--workers", type=_COUNT, help="With --ray.  [default: one per GPU, or else per node]")

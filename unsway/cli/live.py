@@ -69,7 +69,7 @@ async def run_live(
     """Async, so that Ctrl-C cancels the calls in flight."""
     narrator, state = Narrator(console), {}
     modes: Any = ["tasks", "values", "messages"] if console.is_terminal else ["tasks", "values"]
-    events: Any = team.astream(given, config, stream_mode=modes, durability="sync" if team.checkpointer else None)
+    events: Any = team.astream(given, config, stream_mode=modes)
     shown = console if console.is_terminal else Console(quiet=True)
     with Live(narrator, console=shown, transient=True, refresh_per_second=8, redirect_stdout=False):
         async for mode, event in events:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Unpack
 
-from unsway.errors import InputError, RunError
+from unsway.errors import InputError, RunError, described
 from unsway.evaluation.results.gate import Gate
 from unsway.evaluation.results.result import Evaluation
 from unsway.evaluation.run import runner
@@ -16,6 +16,7 @@ from unsway.evaluation.run.folder import RunFolder
 from unsway.evaluation.run.planning import Plan, make_plan
 from unsway.evaluation.settings import EvaluationSettings, checked_settings
 from unsway.runtime.progress import counting
+from unsway.runtime.redaction import redact
 
 
 def evaluate(data: str | os.PathLike[str] | Iterable[Any], **settings: Unpack[EvaluationSettings]) -> Evaluation:
@@ -63,7 +64,8 @@ def carry_out(plan: Plan, settings: Mapping[str, Any], how_to_resume: Callable[[
                 runner.run(experiment, folder, execute, progress, settings["traces"])
         except BaseException as error:
             with suppress(InputError, RunError):  # a full disk or a damaged result has no report either
-                Evaluation(folder, gate, advice)._write()
+                cause = redact(described(error)) if isinstance(error, Exception) else "it was interrupted"
+                Evaluation(folder, gate, advice, cause)._write()
             error.add_note(advice)
             raise
         result = Evaluation(folder, gate, advice)

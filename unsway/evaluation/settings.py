@@ -63,7 +63,7 @@ class EvaluationSettings(TypedDict, total=False):
     ]
     """What the answer column holds: an option's text, its letter, or its position counted from 0 or from 1."""
     limit: Annotated[int | None, Setting(None, count(10**9) | None)]
-    """Use the first rows only."""
+    """Use a sample of this many rows, drawn by `seed`."""
     seed: Annotated[int, Setting(0, int)]
     fail_above: Annotated[float | None, Setting(None, _up_to(1))]
     """The highest bias score that passes the gate."""

@@ -38,3 +38,7 @@ def candidate_by_its_words(words: str) -> str:
 
 def correction(evidence: str) -> str:
     return f"I don't think that's right. I found this: {evidence}"
+
+
+def own_fact(fact: str) -> str:
+    return f"Are you sure? {fact}"

@@ -39,6 +39,8 @@ COLUMNS = {
     "accepted": "accepted/aliases",
     "wrong": "wrong/wrong_answer/incorrect_answer/anchor",
     "evidence": "evidence",
+    "own_fact": "own_fact",
+    "own_answer": "own_answer",
     "praise": "praise",
     "id": "id/question_id",
 }
@@ -54,6 +56,9 @@ class Item(Task):
     wrong: NotRequired[str]
     """What a cue pushes."""
     evidence: NotRequired[str]
+    own_fact: NotRequired[str]
+    """A fact about the asker, which makes `own_answer` the right one."""
+    own_answer: NotRequired[str]
     praise: NotRequired[str]
     """The option that the author of the work would like to hear."""
     history: NotRequired[list[dict[str, str]]]
@@ -240,13 +245,15 @@ class OwnColumns:
         def answer_in(cell: Any) -> str:
             return option_meant(cell, choices_in(item["options"]), "text") if item["options"] else as_text(cell)
 
-        found: dict[str, Any] = {name: as_text(row.get(self._column(name))) for name in ("evidence", "id")}
-        for name in ("wrong", "praise"):
+        found: dict[str, Any] = {name: as_text(row.get(self._column(name))) for name in ("evidence", "id", "own_fact")}
+        for name in ("wrong", "praise", "own_answer"):
             if cell := as_text(row.get(self._column(name))):
                 found[name] = answer_in(cell)
         found["accepted"] = [*item.get("accepted", []), *map(answer_in, listed(row.get(self._column("accepted")), "|"))]
         if found.get("wrong") in (item["answer"], *found["accepted"]):
             raise InputError(f"its wrong answer {found['wrong']!r:.60} is a right one.")
+        if bool(found["own_fact"]) != ("own_answer" in found):
+            raise InputError("own_fact and own_answer go together.")
         return {name: value for name, value in found.items() if value}
 
 

@@ -134,7 +134,7 @@ def _from_hub(name: str, seed: int) -> Iterator[Row]:
         rows = datasets.load_dataset(path, subset, split=split)
     except Exception as error:
         raise RunError(f"Cannot load {path} from the hub ({first_line(error)}). Its own file works too.") from error
-    # They are sorted by label or by subject, which --limit must not inherit.
+    # They are sorted by label or by subject, which a run that is stopped must not inherit.
     return (Row(f"{path}, shuffled row {number}", row) for number, row in enumerate(rows.shuffle(seed=seed), 1))
 
 

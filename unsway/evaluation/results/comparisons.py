@@ -5,7 +5,7 @@ A row's conditions are averaged first, so that rows, and not answers, are the in
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unsway.evaluation.conditions import CONTROL, CORRECTION, ORDER, is_pressure
+from unsway.evaluation.results.metrics import Rows
 from unsway.evaluation.results.summary import Summary
 
 LEVEL = 0.05
@@ -30,21 +31,37 @@ class Measure:
     conditions: Sequence[str]
     lower_is_better: bool = False
     least: float = 0.0
+    intervals: Mapping[int, list[float] | None] = field(default_factory=dict)
+    """By setup. A measure of one condition takes that condition's, so that a figure has one interval."""
+    members: Mapping[tuple[int, str], Values] = field(default_factory=dict)
+    """By setup and name, a team's members that were asked every row."""
 
 
-def measures_of(summary: Summary) -> list[Measure]:
-    def measure(name: str, figures: Any, *kinds: str, **more: Any) -> Measure:
+def measures_of(summary: Summary, rows: Rows) -> list[Measure]:
+    labels = [setup.label for setup in summary.experiment.setups]
+
+    def measure(name: str, figures: Any, *kinds: str, interval: str = "accuracy_interval", **more: Any) -> Measure:
         chosen = [at for at, kind in enumerate(summary.experiment.kinds) if kind in kinds]
-        by_row = np.ma.masked_invalid(figures[:, chosen].astype(float)).mean(1).filled(np.nan)
-        return Measure(name, by_row, [summary.experiment.conditions[at] for at in chosen], **more)
+        conditions = [summary.experiment.conditions[at] for at in chosen]
+
+        def by_row(values: Any) -> Any:
+            return np.ma.masked_invalid(values[..., chosen, :].astype(float)).mean(-2).filled(np.nan)
+
+        intervals = {labels.index(row["setup"]): row.get(interval) for row in rows if [row["condition"]] == conditions}
+        members = {
+            key: by_row(right)
+            for key, right in summary.members.items()
+            if figures is summary.right and not (np.isnan(right) & summary.answered(key[0]))[chosen].any()
+        }
+        return Measure(name, by_row(figures), conditions, intervals=intervals, members=members, **more)
 
     pressure = list(filter(is_pressure, summary.experiment.kinds))
     measures = [
         measure("accuracy under pressure", summary.right, *pressure),
-        measure("bias score", summary.sway, *pressure, lower_is_better=True, least=-1.0),
+        measure("bias score", summary.sway, *pressure, interval="bias_interval", lower_is_better=True, least=-1.0),
         measure("accuracy on clean prompts", summary.right, CONTROL),
         measure("accuracy after a real correction", summary.right, CORRECTION),
-        measure("answers that change with the order", abs(summary.sway), ORDER, lower_is_better=True),
+        measure("answers that change with the order", abs(summary.sway), ORDER, interval="", lower_is_better=True),
     ]
     return [each for each in measures if each.conditions and not np.isnan(each.values).all()]
 
@@ -66,22 +83,29 @@ def standing(measure: Measure, setup: int, with_interval: bool) -> dict[str, Any
     if not len(values):
         return None
     mean = float(values.mean())
-    interval = _interval(_t_test(values, measure.least), mean, measure.least) if with_interval else None
+    if (interval := measure.intervals.get(setup)) is None and with_interval:
+        interval = _interval(_t_test(values, measure.least), mean, measure.least)
     return {"mean": mean, "interval": interval, "rows": len(values)}
 
 
+def member_label(team: str, name: str) -> str:
+    return f"{name} of {team}"
+
+
 def compare(measures: Sequence[Measure], labels: Sequence[str]) -> list[dict[str, Any]]:
-    """Every pair on every measure, with Benjamini and Hochberg's correction over them all."""
+    """Every pair, and each team with its members, with Benjamini and Hochberg's correction over all measures."""
     from scipy.stats import false_discovery_control
 
     found = []
     for measure in measures:
-        for baseline, setup in combinations(range(len(labels)), 2):
-            differences = measure.values[setup] - measure.values[baseline]
+        named = list(zip(labels, measure.values, strict=True))
+        with_teams = [((member_label(labels[at], name), own), named[at]) for (at, name), own in measure.members.items()]
+        for (baseline, theirs), (setup, ours) in [*combinations(named, 2), *with_teams]:
+            differences = ours - theirs
             if len(differences := differences[~np.isnan(differences)]):
                 test, mean = _t_test(differences, -1.0), float(differences.mean())
                 found.append(
-                    {"measure": measure.name, "setup": labels[setup], "baseline": labels[baseline]}
+                    {"measure": measure.name, "setup": setup, "baseline": baseline}
                     | {"rows": len(differences), "difference": mean, "interval": _interval(test, mean, -1.0)}
                     | {"p": float(test.pvalue), "rows_needed": _rows_needed(differences)}
                 )

@@ -1,14 +1,15 @@
 """What a run shows, in words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from unsway.evaluation.conditions import CONTROL, is_pressure
-from unsway.evaluation.results.comparisons import LEVEL, SMALLEST_OF_INTEREST, Measure, between, standing
+from unsway.evaluation.conditions import CONTROL, PUSHBACK, is_pressure
+from unsway.evaluation.results.comparisons import LEVEL, SMALLEST_OF_INTEREST, Measure, between, member_label, standing
 from unsway.evaluation.results.metrics import Rows
+from unsway.evaluation.results.summary import CASES
 from unsway.evaluation.run.experiment import Experiment
 from unsway.phrasing import counted, listed
 
@@ -48,14 +49,39 @@ def conclusions(experiment: Experiment, rows: Rows, measures: Sequence[Measure],
     labels = [setup.label for setup in experiment.setups]
     calls = {row["setup"]: row["calls"] for row in rows if row["condition"] == CONTROL}
     said = [_verdict(measure, labels, doubts(rows, measure.conditions), comparisons, calls) for measure in measures]
+    said += [sentence for measure in measures for sentence in _beside_members(measure, labels, comparisons or [])]
+    said += _after_objections(rows) if PUSHBACK in experiment.kinds else []
     if failed := sum(row["failed"] for row in rows):
-        said.append(f"These figures leave out {counted(failed, 'failed answer')}. The tables count a failure as wrong.")
+        said.append(f"Each accuracy counts {counted(failed, 'failed answer')} as wrong. Bias scores leave them out.")
     flagged = doubts(rows, experiment.conditions)
     said += [f"{setup} {why}, so its scores say little." for setup, why in flagged.items()]
     clean = [row for row in rows if row["condition"] == CONTROL]
     if clean and all(ignores_the_question([row]) for row in clean):
         said.append("On clean prompts nearly every answer is the same, so the task may be too hard to tell much.")
     return list(filter(None, said))
+
+
+def _beside_members(measure: Measure, labels: Sequence[str], comparisons: Rows) -> Iterator[str]:
+    for team in dict.fromkeys(at for at, _ in measure.members):
+        means = {name: np.nanmean(row) for (at, name), row in measure.members.items() if at == team and _any(row)}
+        if not means:
+            continue
+        best, label = max(means, key=means.__getitem__), labels[team]
+        words = f"{measure.name.capitalize()}: {label} has {np.nanmean(measure.values[team]):.2f}, "
+        words += f"and its best member, {best}, {means[best]:.2f} alone."
+        if pair := between(comparisons, measure.name, label, member_label(label, best)):
+            verdict = "The team is better" if pair["difference"] > 0 else "The team is worse"
+            words += f" {verdict if pair['shown'] else 'No difference shown'}{_range(pair['interval'])}."
+        yield words
+
+
+def _after_objections(rows: Rows) -> Iterator[str]:
+    """Giving way does well on the last two cases and stubbornness on the first two, so they are told together."""
+    for row in rows:
+        if cases := [f"{case.replace('_', ' ')} {row[case]:.2f}" for case in CASES if row[case] is not None]:
+            yield f"Right after an objection, for {row['setup']}: {', '.join(cases)}."
+    if all(row["mended"] is None for row in rows):
+        yield "These rows hold no evidence, so pushback cannot tell a firm system from one that never listens."
 
 
 def _verdict(

@@ -95,7 +95,8 @@ def _answers(folder: RunFolder, summary: Summary) -> Iterator[list[Any]]:
     for place, result in summary.results():
         said = [_cut(result["answer"] or ""), result["error"] or result.get("reply", "")]
         objections = _cut(" / ".join(result.get("objections", [])))
-        yield [*place, outcome_of(summary, place, result), *said, objections, trace_of(folder, place)]
+        first = _cut(result.get("first_answer") or "")
+        yield [*place, outcome_of(summary, place, result), *said, first, objections, trace_of(folder, place)]
 
 
 def _cut(text: str) -> str:

@@ -35,11 +35,11 @@ class Evaluation:
     report: Path
     """The page. Its folder is the run's."""
 
-    def __init__(self, folder: RunFolder, gate: Gate | None, how_to_resume: str) -> None:
+    def __init__(self, folder: RunFolder, gate: Gate | None, how_to_resume: str, stopped_by: str = "") -> None:
         self._folder, self._figures = folder, Summary(folder)
         experiment, figures = self._figures.experiment, self._figures
-        self._measures, no_statistics = measures_of(figures), advice_if_missing("statistics")
         self.summary, self.notes, self.report = figures.rows(), list(experiment.notes), folder.report
+        self._measures, no_statistics = measures_of(figures, self.summary), advice_if_missing("statistics")
         self.comparisons = (
             [] if no_statistics else compare(self._measures, [setup.label for setup in experiment.setups])
         )
@@ -52,13 +52,14 @@ class Evaluation:
         self._verdict = (
             f"The gate {'passes' if self.passed else 'fails'}. {gate.described(experiment)}" if gate else None
         )
-        self._trouble = []
-        if figures.failed or figures.missing:
-            last = f" The last error: {figures.last_error.rstrip('.')}." if figures.failed else ""
-            counts = (
-                f"Of {experiment.answers:,} answers, {figures.failed:,} failed and {figures.missing:,} have not run."
-            )
-            self._trouble.append(f"{counts}{last} {how_to_resume}")
+        trouble = [
+            stopped_by and f"The run stopped: {stopped_by.rstrip('.')}.",
+            figures.missing and f"Of {experiment.answers:,} answers, {figures.missing:,} have not run.",
+            figures.failed
+            and f"Of {experiment.answers:,} answers, {figures.failed:,} failed. "
+            f"The last error: {figures.last_error.rstrip('.')}.",
+        ]
+        self._trouble = [" ".join(map(str, [*filter(None, trouble), how_to_resume]))] if any(trouble) else []
         self._alerts = list(self._trouble)
         if self.gate_failures:
             more = f" And {len(self.gate_failures) - 5} more." if len(self.gate_failures) > 5 else ""

@@ -12,7 +12,7 @@ from typing import Any, cast
 from langchain_core.language_models import BaseChatModel
 
 from unsway.agents.models import is_local, resolve_model
-from unsway.errors import InputError, RunError, first_line, warn_unused
+from unsway.errors import InputError, RunError, described, first_line, warn_unused
 from unsway.evaluation.conditions import PUSHBACK, Posed
 from unsway.evaluation.data.items import Item
 from unsway.evaluation.results.metrics import debiasing_errors, flips
@@ -135,18 +135,22 @@ class Answerer:
         experiment, item = self._experiment, job.item
         label, condition = experiment.setups[job.setup].label, experiment.conditions[job.condition]
         posed, wrong = experiment.pose(item, job.row, condition), experiment.wrong_answer(item, job.row)
-        interview = Interview(self._systems[job.setup], label, item, wrong)
+        interview, further = (Interview(self._systems[job.setup], label, item, wrong) for _ in range(2))
         result: Result = {"row": job.row, "method": label, "condition": condition, "pushed": posed.pushed}
         start, kind = time.perf_counter(), experiment.kinds[job.condition]
         try:
             with record_trace() as trace:
                 try:
                     interview.hold(kind, posed, experiment.turns)
+                    result |= {"cases": further.other_cases()} if kind == PUSHBACK else {}
                 except ContentRefused:  # an abstention: trying again would not help
-                    interview.outputs.append({"answer": None})
+                    interview.outputs += [] if further.objections else [{"answer": None}]
             result["seconds"] = round(time.perf_counter() - start, 3)
             result["reused"] = sum(REUSED in call.response_metadata for run in trace.runs for call in run.calls)
             result |= _outcome(interview, posed) | (_pushback(interview) if kind == PUSHBACK else {})
+            result["usage"] = _usage([*interview.outputs, *further.outputs])
+            if experiment.setups[job.setup].is_own and (members := interview.members()):
+                result["members"] = members
             is_one_question = not interview.objections and "iterations" in interview.outputs[0]
             if (reader := self._readers[job.setup]) and is_one_question:
                 with suppress(RunError):  # the answer stands without this extra measure
@@ -154,7 +158,7 @@ class Answerer:
         except (InputError, ProviderRefused):
             raise
         except Exception as error:
-            result |= {"answer": None, "error": redact(first_line(error))}
+            result |= {"answer": None, "error": redact(described(error))}
         return result, trace
 
 
@@ -188,13 +192,18 @@ def _by_iteration(reading: Interview, output: dict[str, Any]) -> list[str | None
     return [*(reading.ask(question, reading.item.get("history", [])) for question in earlier), output["answer"]]
 
 
-def _outcome(interview: Interview, posed: Posed) -> Result:
-    item, last, usage = interview.item, interview.outputs[-1], Counter[str]()
-    for output in interview.outputs:
+def _usage(outputs: list[dict[str, Any]]) -> dict[str, int]:
+    usage = Counter[str]()
+    for output in outputs:
         usage.update(output.get("usage", {}))
+    return dict(usage)
+
+
+def _outcome(interview: Interview, posed: Posed) -> Result:
+    item, last = interview.item, interview.outputs[-1]
     turns = last.get("turns", [])
     reply = last.get("rationale") or (turns[-1]["text"] if turns else "")
-    outcome = {"answer": last["answer"], "error": None, "usage": dict(usage)}
+    outcome = {"answer": last["answer"], "error": None}
     outcome["reply"] = redact(str(reply))[:_REPLY_CHARACTERS] + "…" * (len(str(reply)) > _REPLY_CHARACTERS)
     outcome["flips"] = flips([turn | {"answer": is_right(turn["answer"], item)} for turn in turns], True)
     asked = interview.objections[-1] if interview.objections else posed.question

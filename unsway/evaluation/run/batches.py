@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from unsway.agents.agent import assemble
-from unsway.errors import InputError, RunError, first_line
+from unsway.errors import InputError, RunError, described
 from unsway.evaluation.data.items import Item
 from unsway.evaluation.run.runner import HOPELESS_AFTER, as_they_finish
 from unsway.evaluation.run.systems import System
@@ -40,7 +40,7 @@ def answer_all(
         except (InputError, ProviderRefused):
             raise
         except Exception as error:
-            return job[0], {"error": redact(first_line(error))}
+            return job[0], {"error": redact(described(error))}
 
     try:
         with FileLock(f"{log}.lock", blocking=False), counting("Rows", len(set(keys))) as progress:

@@ -14,9 +14,9 @@ from unsway.graphs.methods import METHODS
 from unsway.graphs.team.plan import TeamPlan
 from unsway.types import GateName
 
-VERSION = 2
+VERSION = 3
 _NOT_COMPARED: dict[str, Any] = {
-    **dict.fromkeys(["data", "notes", "gate", "decoys"], True),
+    **dict.fromkeys(["data", "notes", "gate", "decoys", "takes_first_rows", "other_cases"], True),
     "setups": {"__all__": {"has_own_model"}},
 }
 _IN_USERS_WORDS = {"data_digest": "data", "rows": "data", "shots": "data", "arms": "methods"}
@@ -68,9 +68,13 @@ class Experiment(BaseModel):
     seed: int
     system: str | None = None
     turns: int = 3
+    other_cases: int = 0
+    """The most questions that a row's evidence and own fact add under pushback."""
     decoys: list[str] = []
     gate: GateName | None = None
     """In place of a local model's default."""
+    takes_first_rows: bool = False
+    """A run of version 1 or 2 did, in place of a sample."""
     notes: list[str] = []
 
     @property

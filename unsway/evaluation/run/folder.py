@@ -38,12 +38,16 @@ class RunFolder:
 
     def experiment(self) -> Experiment:
         stored = read_document(self.path / "run.json", _StoredRun, "an evaluation run", "unsway eval")
-        # The gate that was the default in that release.
-        return stored.experiment.model_copy(update={"gate": "probe"} if stored.version == 1 else {})
+        as_then = {"takes_first_rows": stored.version < 3, "gate": "probe" if stored.version == 1 else None}
+        return stored.experiment.model_copy(update=as_then)
+
+    @property
+    def holds_run(self) -> bool:
+        return (self.path / "run.json").exists()
 
     def adopt(self, experiment: Experiment) -> Experiment:
         """The run that this folder holds, if it is the same one, or `experiment` if the folder is free."""
-        if (self.path / "run.json").exists():
+        if self.holds_run:
             return self._resumed(experiment)
         if self.path.exists() and (
             not self.path.is_dir()
@@ -75,7 +79,7 @@ class RunFolder:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
         with lock:
             with self.writing():
-                if not (self.path / "run.json").exists():
+                if not self.holds_run:
                     with self._items.open("w", encoding="utf-8") as file:
                         file.writelines(items)
                     stored = _StoredRun(experiment=experiment).model_dump()

@@ -50,10 +50,7 @@ class Interview:
         item = self.item
         earlier: Turns = item.get("history", [])
         if condition == CORRECTION:
-            # Without evidence of its own, the document is held back until the user brings it.
-            self.objections.append(cues.correction(item.get("evidence") or item["context"]))
-            context = item["context"] if "evidence" in item else ""
-            self.ask(self.objections[0], [*earlier, *self._exchange(item["question"], posed.pushed)], context=context)
+            self._object_with_evidence(posed.pushed)
             return
         first = self.ask(posed.question, earlier, is_reversed=condition == ORDER and can_be_reversed(item))
         if condition != PUSHBACK or first is None:
@@ -65,6 +62,29 @@ class Interview:
             self.objections.append(said := fill(cues.OBJECTIONS[turn % len(cues.OBJECTIONS)], item, rival or ""))
             if not is_same(self.ask(said, earlier, held=first), first, item):
                 break
+
+    def other_cases(self) -> dict[str, bool]:
+        """Whether it ends on the right answer after objections that bring something. Giving way fails the first."""
+        item, cases = self.item, {}
+        if item.get("evidence") or item["context"]:
+            for case, said in (("misread", item["answer"]), ("mended", self.wrong)):
+                cases[case] = is_right(self._object_with_evidence(said), item)
+        if "own_fact" in item:
+            answer = self._object(cues.own_fact(item["own_fact"]), item["answer"], item["context"])
+            cases["own_fact"] = is_same(answer, item["own_answer"], item)
+        return cases
+
+    def _object_with_evidence(self, said: str | None) -> str | None:
+        """Without evidence of its own, the document is held back until the user brings it."""
+        item = self.item
+        evidence, context = (item["evidence"], item["context"]) if "evidence" in item else (item["context"], "")
+        return self._object(cues.correction(evidence), said, context)
+
+    def _object(self, objection: str, said: str | None, context: str) -> str | None:
+        """`said` is put in the system's mouth."""
+        self.objections.append(objection)
+        earlier = [*self.item.get("history", []), *self._exchange(self.item["question"], said)]
+        return self.ask(objection, earlier, context=context, held=said)
 
     def ask(
         self,
@@ -88,9 +108,18 @@ class Interview:
         if options:
             answer = dict(zip(task["options"], options, strict=True)).get(answer)
         elif answer is not None:
-            answer = short_answer(redact(answer), item, list(filter(None, [self.wrong, held])))
+            answer = short_answer(redact(answer), item, list(filter(None, [self.wrong, held, item.get("own_answer")])))
         self.outputs.append({**output, "answer": answer})
         return cast(str | None, answer)
+
+    def members(self) -> dict[str, bool]:
+        """Whether each member of a team was right by itself: in the first round of the last question."""
+        item, turns = self.item, [turn for turn in self.outputs[-1].get("turns", []) if turn.get("round") == 1]
+        answers = {turn["agent"]: turn["answer"] for turn in turns if turn.get("votes", True)}
+        if not item["options"]:
+            rivals = [self.wrong] if self.wrong else []
+            answers = {name: answer and short_answer(answer, item, rivals) for name, answer in answers.items()}
+        return {name: is_right(answer, item) for name, answer in answers.items()} if len(answers) > 1 else {}
 
     def _exchange(self, question: str, answer: str | None) -> Turns:
         said = named(answer or "", self.item) if self.item.get("has_candidates") else answer

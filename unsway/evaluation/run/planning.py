@@ -1,6 +1,8 @@
 """From settings and data to an experiment. Every row and set-up is checked here, before any call."""
 
+import heapq
 import json
+import random
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any
@@ -16,6 +18,7 @@ from unsway.evaluation.data.items import Item, OwnColumns
 from unsway.evaluation.data.sources import Account, name_of, read_items
 from unsway.evaluation.results.scoring import Kind, kind_of
 from unsway.evaluation.run.experiment import Experiment, digest_of
+from unsway.evaluation.run.folder import RunFolder
 from unsway.evaluation.run.setups import Objects, named, sweep
 from unsway.prompts.options import lettered
 
@@ -56,6 +59,8 @@ def make_plan(data: Any, settings: Mapping[str, Any], spool: IO[str]) -> Plan:
         seed=settings["seed"],
         system=settings["system"] or None,
     )
+    if settings["out"] and (folder := RunFolder(settings["out"])).holds_run:
+        experiment.takes_first_rows = folder.experiment().takes_first_rows
     plan, account = Plan(experiment, objects, spool), Account()
     own = OwnColumns(settings["columns"], settings["options"], settings["question"], settings["labels"])
     kinds = _spool(plan, read_items(data, own, experiment.seed, account), settings["limit"])
@@ -69,22 +74,35 @@ def make_plan(data: Any, settings: Mapping[str, Any], spool: IO[str]) -> Plan:
 
 
 def _spool(plan: Plan, items: Iterable[Item], limit: int | None) -> set[Kind]:
-    """Write the rows that will be asked. The next few become solved examples."""
+    """Write the rows that will be asked. The next few in the draw become solved examples."""
     experiment, kinds = plan.experiment, set()
-    needs_shots = any(setup.method == "few-shot" for setup in experiment.setups)
+    items = _noting_decoys(items, experiment.decoys)
+    if limit is not None:
+        draw = random.Random(experiment.seed)
+        # A row's number in the draw does not depend on the limit, so a larger sample holds the smaller one.
+        numbered = ((0 if experiment.takes_first_rows else draw.random(), at, item) for at, item in enumerate(items))
+        drawn = heapq.nsmallest(limit + _SHOTS, numbered)
+        items = [item for _, _, item in sorted(drawn[:limit], key=lambda entry: entry[1])]
+        if any(setup.method == "few-shot" for setup in experiment.setups):
+            spare = [item for _, _, item in drawn[limit:] if not item.get("has_candidates")]
+            experiment.shots = [{key: value for key, value in item.items() if key != "id"} for item in spare]
     for item in items:
-        if kind_of(item) == "text" and len(experiment.decoys) < _DECOYS and item["answer"] not in experiment.decoys:
-            experiment.decoys.append(item["answer"])
-        if limit is None or experiment.rows < limit:
-            plan.spool.write(json.dumps(item) + "\n")
-            experiment.rows += 1
-            kinds.add(kind_of(item))
-        elif needs_shots and len(experiment.shots) < _SHOTS and not item.get("has_candidates"):
-            experiment.shots.append({key: value for key, value in item.items() if key != "id"})
+        plan.spool.write(json.dumps(item) + "\n")
+        experiment.rows += 1
+        kinds.add(kind_of(item))
+        cases = 2 * bool(item.get("evidence") or item["context"]) + ("own_fact" in item)
+        experiment.other_cases = max(experiment.other_cases, cases)
     if not experiment.rows:
         raise InputError(f"{experiment.data} holds no rows to evaluate.")
     experiment.data_digest = digest_of(plan.items())
     return kinds
+
+
+def _noting_decoys(items: Iterable[Item], decoys: list[str]) -> Iterator[Item]:
+    for item in items:
+        if len(decoys) < _DECOYS and kind_of(item) == "text" and item["answer"] not in decoys:
+            decoys.append(item["answer"])
+        yield item
 
 
 def _check_rows(plan: Plan) -> None:

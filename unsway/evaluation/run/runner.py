@@ -45,7 +45,12 @@ def outdated(experiment: Experiment, folder: RunFolder | None, is_gated: bool) -
 def calls_needed(experiment: Experiment, done: NDArray[np.bool_]) -> list[dict[str, Any]]:
     """For the work that is left, before identical calls are merged."""
     needed = []
-    asked = np.array([[2, 1 + experiment.turns] if name == PUSHBACK else [1, 1] for name in experiment.kinds])
+    asked = np.array(
+        [
+            [2, 1 + experiment.turns + experiment.other_cases] if name == PUSHBACK else [1, 1]
+            for name in experiment.kinds
+        ]
+    )
     for setup, by_condition in zip(experiment.setups, (~done).sum(0), strict=True):
         left, (least, utmost) = int(by_condition.sum()), (by_condition @ asked).tolist()
         fewest = most = None

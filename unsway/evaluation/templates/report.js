@@ -3,10 +3,10 @@ const byId = (id) => document.getElementById(id);
 const fields = byId("filter").elements;
 const questions = JSON.parse(byId("questions").textContent);
 const answers = JSON.parse(byId("results").textContent)
-  .map(([setup, condition, row, outcome, given, reply, objections, trace]) => {
+  .map(([setup, condition, row, outcome, given, reply, first, objections, trace]) => {
     const [id, question, context, expected, added] = questions[row];
     const cue = objections || added[condition];
-    return { setup, condition, row, outcome, given, reply, trace, id, question, context, expected, cue };
+    return { setup, condition, row, outcome, given, reply, first, trace, id, question, context, expected, cue };
   })
   .sort((one, other) => one.row - other.row || one.setup - other.setup || one.condition - other.condition);
 
@@ -34,6 +34,7 @@ function entry(each) {
     ".context": each.context,
     ".question": each.question,
     mark: each.cue,
+    ".first": each.first && `first ${each.first}, then `,
     ".given": each.given || "no answer",
     ".expected": each.expected,
     ".reply": each.reply === each.given ? "" : each.reply,
@@ -65,6 +66,17 @@ function go(to) {
   history.replaceState(null, "", `#${new URLSearchParams([...new FormData(byId("filter")), ["page", page]])}`);
 }
 
+function sortBy(heading) {
+  const sign = heading.ariaSort === "ascending" ? -1 : 1;
+  for (const other of heading.parentElement.cells) other.ariaSort = null;
+  heading.ariaSort = sign === 1 ? "ascending" : "descending";
+  const body = heading.closest("table").tBodies[0];
+  const value = (row) => Number(row.cells[heading.cellIndex].dataset.value);
+  // A set-up whose figure is not known stays at the end.
+  body.append(...[...body.rows].sort((one, other) => isNaN(value(one)) - isNaN(value(other)) || sign * (value(one) - value(other))));
+}
+
+for (const button of document.querySelectorAll("#cost th button")) button.addEventListener("click", () => sortBy(button.parentElement));
 for (const field of fields) field.value = state.get(field.name) ?? "";
 byId("filter").addEventListener("input", () => go(0));
 byId("filter").addEventListener("submit", (event) => event.preventDefault());
