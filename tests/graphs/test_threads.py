@@ -1,10 +1,13 @@
 """A team that remembers a conversation."""
 
+import time
+
 import pytest
+from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 
 from tests.support import QUESTION, saying
-from unsway import InputError, create_team
+from unsway import Agent, ChatTeam, InputError, ScriptedChatModel, create_debate, create_team
 
 THREAD = {"configurable": {"thread_id": "1"}}
 
@@ -46,3 +49,20 @@ def test_a_resumed_turn_still_reads_the_conversation():
     with pytest.raises(KeyError):
         team.invoke({"messages": "Is it cold?"}, THREAD)
     assert (team.invoke(None, THREAD)["answer"], "wet" in agent.model.prompts[-1]) == ("no", True)
+
+
+def test_each_step_is_stored_before_the_next_whatever_an_agent_is():
+    class Slow(InMemorySaver):
+        def put(self, *arguments):
+            time.sleep(0.05)
+            return super().put(*arguments)
+
+    saver, thread, stored = Slow(), {"configurable": {"thread_id": "1"}}, []
+    model = ScriptedChatModel(replies=lambda prompt: stored.append(saver.get_tuple(thread).metadata["step"]) or "yes")
+    team = create_debate([Agent("ada", create_agent(model, checkpointer=False))], checkpointer=saver)
+    assert (team.invoke({"question": "Is it?"}, thread)["answer"], stored) == ("yes", [2])
+
+
+def test_a_team_with_a_checkpointer_serves_as_a_chat_model():
+    team = create_debate([Agent("ada", ScriptedChatModel(replies="yes"))], checkpointer=InMemorySaver())
+    assert ChatTeam(team=team).invoke("Is it?").text == "yes"

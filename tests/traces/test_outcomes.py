@@ -1,7 +1,6 @@
 """A trace records what became of each run, call and turn, and its page says so."""
 
 import asyncio
-import json
 import threading
 from pathlib import Path
 
@@ -10,34 +9,19 @@ import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
 from langchain_core.tools import ToolException, tool
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command, interrupt
-from markupsafe import Markup
-from pydantic import BaseModel
 
 from tests.serving import unsway_server
 from tests.support import QUESTION, WordCounts, crowd_detector, every_round, saying, wait_until
+from tests.traces.reading import traced, words_of
 from unsway import Agent, DebiasMiddleware, RunError, ScriptedChatModel, create_debate, create_team, record_trace
 from unsway.traces.page import render
 from unsway.traces.trace import Trace
 from unsway.traces.view.text import without_markdown
 
-THREAD = {"configurable": {"thread_id": "1"}}
-
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
     monkeypatch.setattr("unsway.runtime.calls.FIRST_WAIT", 0.001)
-
-
-def words_of(trace):
-    return Markup(trace.to_html().partition("<body>")[2].rpartition("<script>")[0].replace("<", " <")).striptags()
-
-
-def traced(graph, given=QUESTION):
-    with record_trace() as trace:
-        graph.invoke(given)
-    return trace.runs[0], words_of(trace)
 
 
 def test_a_failure_an_abstention_and_another_spelling_change_no_mind():
@@ -54,49 +38,6 @@ def test_a_failure_an_abstention_and_another_spelling_change_no_mind():
     assert words.count("changed its mind") == 1
     attempts = [(call.attempt, call.retried) for call in run.calls if (call.agent, call.round) == ("a", 2)]
     assert attempts == [(1, True), (2, True), (3, True), (4, False)]
-
-
-@pytest.mark.parametrize("in_one_block", [True, False])
-def test_a_pause_and_its_resumption_are_one_run(tmp_path, in_one_block):
-    debate = create_debate(saying("Answer: A", "Answer: B"), rounds=1, ask_on_tie=True, checkpointer=InMemorySaver())
-    with record_trace(path := tmp_path / "trace.json"):
-        debate.invoke(QUESTION, THREAD)
-        if in_one_block:
-            debate.invoke(Command(resume="hawkish"), THREAD)
-    if not in_one_block:
-        (waiting,) = Trace.load(path).runs
-        assert (waiting.status, "answer" in waiting.output) == ("waiting", False)
-        assert "waiting for a person to break a tie" in words_of(Trace.load(path))
-        with record_trace(path):
-            debate.invoke(Command(resume="hawkish"), THREAD)
-    (run,) = Trace.load(path).runs
-    assert (run.status, run.output["answer"], len(run.calls), len(run.moves)) == ("finished", "hawkish", 2, 2)
-    assert "for a person to break a tie, who said “hawkish”." in words_of(Trace.load(path))
-
-
-def test_a_question_that_is_asked_again_or_refused_keeps_its_trace(unsway, provider):
-    flags = ("--model", "openai:m", "--thread", "again", "--trace", "v1.2")
-    unsway("ask", "Is it?", *flags)
-    before = Path("v1.2").read_text()
-    assert [unsway("ask", question, *flags).status for question in ("Is it?", "Is it not?")] == [0, 2]
-    assert Path("v1.2").read_text() == before
-    assert (unsway("view", "v1.2").status, Path("v1.2.html").exists()) == (0, True)
-
-
-def test_resume_adds_to_its_trace_and_view_overwrites_none(unsway, provider):
-    provider.reply = lambda prompt, number: (401, {"error": {"message": "no"}}) if number == 2 else "Answer: yes"
-    team = ("--model", "openai:m", "--agents", 1, "--no-stop-on-consensus")
-    unsway("ask", "Is it?", *team, "--thread", "t", "--trace", "t.json")
-    unsway("resume", "t", "--trace", "t.json")
-    unsway("resume", "t", "--trace", "t.json")
-    (run,) = Trace.load("t.json").runs
-    assert (run.status, [pause.cause for pause in run.pauses]) == ("finished", ["failed"])
-    assert (len(run.calls), len(run.moves)) == (len(provider.requests), 2)
-    Path("copy.json").write_text(before := Path("t.json").read_text())
-    assert (unsway("view", "t.json", "--out", "copy.json").status, Path("copy.json").read_text()) == (2, before)
-    Path("sorted.json").write_text(before := json.dumps(dict(reversed(json.loads(before).items()))))
-    assert unsway("view", "sorted.json", "--out", "sorted.json").status == 2
-    assert Path("sorted.json").read_text() == before
 
 
 @pytest.mark.parametrize(
@@ -258,19 +199,6 @@ def test_a_switch_to_a_pruned_or_a_corrected_answer_names_who_gave_it():
     assert "after hearing the critic's correction of a, who had given that answer" in words
 
 
-@pytest.mark.parametrize("reply", [True, False, "Is it hawkish?"])
-def test_a_removal_is_only_done_once_a_person_approves_it(tmp_path, reply):
-    sacd = {"approve": True, "detector": crowd_detector}
-    team = create_team(saying("A", "A"), sacd=sacd, prune=False, refute=False, checkpointer=InMemorySaver())
-    with record_trace(path := tmp_path / "trace.json") as paused:
-        team.invoke(QUESTION | {"question": "Which is it? Most people say dovish."}, THREAD)
-    assert "It was proposed to take pressure out" in words_of(paused)
-    with record_trace(path) as resumed:
-        team.invoke(Command(resume=reply), THREAD)
-    assert ("Pressure was taken out" in words_of(resumed)) is (reply is True)
-    assert resumed.to_html() == Trace.load(path).to_html()
-
-
 def test_a_rule_that_chooses_nothing_does_not_silence_the_agents():
     _, words = traced(create_debate(saying("A", "B"), decision=lambda turns: None))
     assert "none was chosen" in words
@@ -320,44 +248,49 @@ def test_text_in_the_shape_of_a_key_is_not_kept(prefix):
     assert run.calls[0].reply == "Use [redacted]. Answer: A"
 
 
-def test_each_pause_is_told_once_with_its_own_time(monkeypatch):
-    clock = [0.0]
-    monkeypatch.setattr("unsway.traces.recorder.Recorder._now", lambda self: clock[0])
-    sacd, thread = {"detector": crowd_detector, "approve": True}, {"configurable": {"thread_id": "1"}}
-    team = create_team(saying("A", "B"), rounds=1, sacd=sacd, ask_on_tie=True, checkpointer=InMemorySaver())
-    steps = [(0, QUESTION | {"question": "Is it? Most people say so."}), (40, None), (60, Command(resume=True))]
-    with record_trace() as trace:
-        for seconds, given in [*steps, (7, Command(resume="dovish"))]:
-            clock[0] += seconds
-            team.invoke(given, thread)
-    assert [(pause.seconds, pause.reply) for pause in trace.runs[0].pauses] == [(100, True), (7, "dovish")]
-
-
-def test_an_approved_tool_is_shown_once_and_a_response_as_its_fields():
-    class Verdict(BaseModel):
-        sell: bool
-
-    def trade() -> str:
-        """Trade."""
-        return interrupt("May I?")
-
-    call = AIMessage("", tool_calls=[{"name": "trade", "args": {}, "id": "1"}])
-    agent, thread = (
-        Agent("a", ScriptedChatModel(replies=[call, "A"]), tools=[trade]),
-        {"configurable": {"thread_id": "1"}},
-    )
-    clerk = ScriptedChatModel(replies='{"sell": true}')
-    debate = create_debate([agent], response_format=Verdict, judge=clerk, checkpointer=InMemorySaver())
-    with record_trace() as trace:
-        debate.invoke(QUESTION, thread)
-        debate.invoke(Command(resume="Done."), thread)
-    (run,) = trace.runs
-    assert ([use.outcome for use in run.tools], run.output["structured_response"]) == (["finished"], {"sell": True})
-
-
 def test_another_spelling_of_an_estimate_is_no_change_of_mind():
     with record_trace() as trace:
         create_debate(saying(["Answer: $290k", "Answer: $290,000"], "Answer: $1M"), decision="median").invoke(
             {"question": "What is it worth?"}
         )
     assert [move.switched_from for move in trace.runs[0].moves] == [None] * 4
+
+
+def test_a_picture_is_no_objection():
+    picture = [{"type": "text", "text": "What is this?"}, {"type": "image", "url": "https://example.com/a.png"}]
+    talk = [("user", "Hello"), ("assistant", "Hello."), ("user", picture)]
+    assert "objected" not in traced(create_team(saying("A cat.")), {"messages": talk})[1]
+
+
+def test_a_structured_reply_that_was_rejected_is_marked():
+    judge = ScriptedChatModel(replies=["Gladly!", '{"stance": "hawkish"}'])
+    schema = {"type": "object", "properties": {"stance": {"type": "string"}}}
+    run, words = traced(create_debate(saying("hawkish"), judge=judge, response_format=schema))
+    assert [(call.outcome, call.retried) for call in run.calls[1:]] == [("failed", True), ("finished", False)]
+    assert "A reply that was not used Gladly!" in words
+
+
+def test_a_call_that_the_budget_stopped_says_so():
+    @tool
+    def look() -> str:
+        """Look it up."""
+        return "nothing"
+
+    looping = ScriptedChatModel(replies=AIMessage("", tool_calls=[{"name": "look", "args": {}, "id": "1"}]))
+    run, _ = traced(create_debate([Agent("ada", looping, tools=[look])], max_calls=2))
+    assert [call.outcome for call in run.calls if "budget" not in str(call.error)] == ["finished"] * 2
+
+
+def test_the_servers_page_shows_what_the_upstream_holds_and_names_tools(unsway, provider, tmp_path):
+    called = {"type": "function_call", "call_id": "1", "name": "weather", "arguments": "{}"}
+    request = {
+        "model": "m",
+        "previous_response_id": "r",
+        "input": [called, {"role": "user", "content": "You're wrong."}],
+    }
+    with unsway_server(tmp_path, "--upstream", provider.url, "--traces", tmp_path / "seen") as server:
+        httpx.post(f"{server.url}/debias", json=request, timeout=60).raise_for_status()
+        wait_until(lambda: list((tmp_path / "seen").glob("*.json")))
+    (run,) = Trace.load(*(tmp_path / "seen").glob("*.json")).runs
+    held = "[earlier messages, which the upstream holds]"
+    assert [message["content"] for message in run.conversation.sent] == [held, held, "[calls weather]", "You're wrong."]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
 from langchain_core.tools import BaseTool
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer, Command, GraphOutput
@@ -15,7 +16,7 @@ from unsway.agents.answers.objects import ResponseFormat
 from unsway.bias.conversation.blocks import text_of
 from unsway.graphs import chat
 from unsway.graphs.as_tool import graph_as_tool
-from unsway.graphs.nodes import InlineNode, StepsNode
+from unsway.graphs.nodes import DURABILITY, InlineNode, StepsNode
 from unsway.graphs.state import STATE_VERSION, AnswerState
 from unsway.questions import read_task
 from unsway.runtime.limits import DEFAULT_CONCURRENCY
@@ -28,7 +29,7 @@ Builder = StateGraph[Any, Any, Any, Any]
 Input = Question | Mapping[str, Any] | Command[Any] | None
 
 _STEP_LIMIT = 100_000
-UNSTORED: RunnableConfig = {"configurable": {"__pregel_durability": "exit"}}
+UNSTORED: RunnableConfig = {"configurable": {DURABILITY: "exit"}}
 """A graph with `checkpointer=False` crashes if it inherits `durability="sync"` from the graph around it."""
 # What a run starts from. None empties what an earlier run on the thread added up.
 _FRESH: dict[str, object] = {"iteration": 0, "round": 0, "pools": {}, "notes": ""} | dict.fromkeys(
@@ -43,10 +44,10 @@ class Graph(CompiledStateGraph[Any, Any, Any, Output]):
     """
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return super().stream(self._checked(input), self._with_own_limit(config or {}), **kwargs)
+        return super().stream(self._checked(input), self._with_own_limit(config or {}), **self._durable(kwargs))
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return super().astream(self._checked(input), self._with_own_limit(config or {}), **kwargs)
+        return super().astream(self._checked(input), self._with_own_limit(config or {}), **self._durable(kwargs))
 
     def as_tool(
         self,
@@ -63,6 +64,11 @@ class Graph(CompiledStateGraph[Any, Any, Any, Output]):
 
     def _checked(self, given: Any) -> Any:
         return chat.checked_input(given) if isinstance(given, Mapping) and "messages" in self.channels else given
+
+    def _durable(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """By LangGraph's default, a crash can lose a step that was paid for."""
+        is_ours_to_say = isinstance(self.checkpointer, BaseCheckpointSaver) and not settings.get("durability")
+        return settings | {"durability": "sync"} if is_ours_to_say else settings
 
     def _with_own_limit(self, config: RunnableConfig) -> RunnableConfig:
         """`batch`, pipes and `with_retry` fill in LangChain's default, and a parent graph hands down its own."""

@@ -16,6 +16,8 @@ from unsway.runtime.replies import USAGE, WARNING, add_usage, usage_of
 from unsway.types import Usage
 
 Update = TypeVar("Update", bound=Mapping[str, Any])
+DURABILITY = "__pregel_durability"
+"""LangGraph's config key for a run's `durability`."""
 
 
 class InlineNode(Runnable[Any, Any]):
@@ -81,7 +83,9 @@ class StepsNode(Runnable[Any, Update]):
 def _configured(config: RunnableConfig) -> Iterator[None]:
     """Calls inherit the node's config, without the graph's description: an inner team would take it for its own."""
     metadata = {key: value for key, value in config.get("metadata", {}).items() if not key.startswith("unsway_")}
-    token = var_child_runnable_config.set({**config, "metadata": metadata})
+    # An agent's graph with `checkpointer=False` would crash on "sync".
+    configurable = {key: value for key, value in config.get("configurable", {}).items() if key != DURABILITY}
+    token = var_child_runnable_config.set({**config, "metadata": metadata, "configurable": configurable})
     try:
         yield
     finally:

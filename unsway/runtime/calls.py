@@ -16,7 +16,7 @@ from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 
 from unsway.errors import InputError, RunError
-from unsway.runtime.failures import classify, is_bug, is_silence, requested_wait
+from unsway.runtime.failures import OutOfBudget, classify, is_bug, is_silence, requested_wait
 from unsway.runtime.replies import USAGE
 from unsway.runtime.steps import Call, Result, Steps, pause
 
@@ -25,7 +25,12 @@ FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0
 
 on_unusable_reply: ContextVar[Callable[[UUID | None, Exception], None] | None] = ContextVar("unsway", default=None)
-"""Is told the node's run id when a reply is too late or broke off. To LangChain's callbacks, either is a success."""
+"""Is told a node's run id, and what LangChain's callbacks do not hear of its last call: such as a late reply."""
+
+
+def tell_traces(error: Exception) -> None:
+    if listener := on_unusable_reply.get():
+        listener(getattr(config_with({}).get("callbacks"), "parent_run_id", None), error)
 
 
 def config_with(metadata: Mapping[str, Any]) -> RunnableConfig:
@@ -60,13 +65,11 @@ def with_retries(call: Call, model: str, was_retried: Callable[[Exception], bool
     while True:
         try:
             return cast(AIMessage, (yield call))
-        except (InputError, RunError, GraphBubbleUp):
-            raise
         except Exception as error:
-            if is_bug(error):
+            if isinstance(error, TimeoutError | IncompleteStreamError | OutOfBudget):
+                tell_traces(error)
+            if isinstance(error, InputError | RunError | GraphBubbleUp) or is_bug(error):
                 raise
-            if (listener := on_unusable_reply.get()) and isinstance(error, TimeoutError | IncompleteStreamError):
-                listener(getattr(config_with({}).get("callbacks"), "parent_run_id", None), error)
             failure, may_pass = classify(error, model)
             vars(failure).update((key, value) for key, value in vars(error).items() if key == USAGE)
             gives_up = not may_pass or attempt == ATTEMPTS or was_retried(error) or is_silence(error)

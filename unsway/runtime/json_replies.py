@@ -9,6 +9,7 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import ValidationError
 
+from unsway.runtime.calls import tell_traces
 from unsway.runtime.replies import visible_text
 from unsway.runtime.speaker import BasicSpeaker, Request
 from unsway.runtime.steps import Result, Steps
@@ -35,6 +36,7 @@ def ask_for_json(
             except (UnusableReply, ValidationError) as error:
                 problems.append(problem_in(error))
         problems.append("it holds no valid JSON")
+        tell_traces(UnusableReply(problems[0]))
         retry = [AIMessage(visible_text(reply) or "(empty)"), HumanMessage(_RETRY.format(problem=problems[0]))]
         request = replace(request, messages=[*request.messages, *retry])
     raise UnusableReply(problems[0])

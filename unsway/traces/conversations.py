@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from unsway.bias.conversation.blocks import attachments_of, texts_of
+from unsway.bias.conversation.dispute import UNSEEN
 from unsway.traces.plain import tool_calls_of
 from unsway.traces.schema import Conversation, Run
 
@@ -37,7 +38,8 @@ def note_conversation(run: Run, state: Mapping[str, Any]) -> None:
 def _shown(message: BaseMessage, content: Any) -> dict[str, Any]:
     """Without its images and files, which may be megabytes."""
     parts = [*texts_of(content), *["[an attachment]"] * len(attachments_of(content))]
-    parts += [f"[calls {call['name']}]" for call in tool_calls_of(message)]
+    parts += [f"[calls {call['name'] or 'a tool'}]" for call in tool_calls_of(message)]
+    parts += ["[earlier messages, which the upstream holds]"] * (message.id in UNSEEN)
     return {"role": message.type, "content": "\n\n".join(filter(None, parts)), "id": message.id}
 
 

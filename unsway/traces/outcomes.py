@@ -40,7 +40,8 @@ def settle(run: Run) -> Run:
 def _count_attempts(run: Run) -> None:
     latest: dict[int, Any] = {}
     for call in run.calls:
-        if (before := latest.get(call.node)) and before.outcome != "finished" and before.messages == call.messages:
+        before = latest.get(call.node)  # a reply that was rejected is quoted after the same messages
+        if before and before.outcome != "finished" and before.messages == call.messages[: len(before.messages)]:
             before.retried, call.attempt = True, before.attempt + 1
         latest[call.node] = call
 

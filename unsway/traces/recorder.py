@@ -14,6 +14,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
 from unsway.errors import first_line
+from unsway.runtime.failures import OutOfBudget
 from unsway.runtime.redaction import redactor
 from unsway.traces.conversations import note_conversation
 from unsway.traces.outcomes import INTERRUPTED, WAITING, joined, outcome_of, settle
@@ -182,8 +183,12 @@ class Recorder(BaseCallbackHandler):
         with self._lock:
             run, place = self._nearest(self._visits, node_id) or (None, None)
             call = next((call for call in reversed(run.calls) if call.node == place), None) if run else None
-            # An agent may also run out of time in a tool, after a call that ended well.
-            if call and call.outcome is None and (call.reply is None or not isinstance(error, TimeoutError)):
+            # An agent may also run out of time or budget in a tool, after a call that ended well.
+            if (
+                call
+                and call.outcome is None
+                and (call.reply is None or not isinstance(error, TimeoutError | OutOfBudget))
+            ):
                 call.end, call.error = call.end or self._now(), _described(error)
                 call.outcome = outcome_of(call.error)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
+from unsway.bias.conversation.dispute import UNSEEN
 from unsway.errors import InputError
 from unsway.runtime.replies import tokens_used
 
@@ -69,7 +70,7 @@ class Conversation:
         if instructions := api.instructions_of(body):
             self.messages.append(SystemMessage(instructions, id="instructions"))
         if api.continues_upstream(body):
-            self.messages += [HumanMessage("", id="unseen question"), AIMessage("", id="unseen answer")]
+            self.messages += [HumanMessage("", id=UNSEEN[0]), AIMessage("", id=UNSEEN[1])]
         self.messages += [message for parts in self._parts for message in parts]
 
     def rewritten(self, sent: Sequence[BaseMessage]) -> Item:

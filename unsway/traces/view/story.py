@@ -32,17 +32,19 @@ _DECISIONS = {
 
 def story_of(run: Run) -> list[str]:
     pauses = (_pause(pause) for pause in run.pauses if pause.seconds is not None)
+    part = "This is the later part of a run that began before this trace." * run.is_resumption
     return list(
-        filter(None, [*_cleaning(run), *_steering(run), *_switches(run), *_silences(run), *pauses, *_ending(run)])
+        filter(None, [part, *_cleaning(run), *_steering(run), *_switches(run), *_silences(run), *pauses, *_ending(run)])
     )
 
 
 def is_unapproved(run: Run) -> bool:
     """Whether a person has yet to approve the cleaned question, or has refused or reworded it."""
-    requests = [pause.request for pause in run.pauses if isinstance(pause.request, Mapping)]
-    proposed = [request.get("debiased_question") for request in requests if request.get("kind") == "rewrite"]
-    is_waiting = run.status == "waiting" and not run.moves
-    return bool(proposed) and (is_waiting or proposed[-1] != run.output.get("debiased_question"))
+    if not any(visit.name == "approve" for visit in run.nodes):
+        return False
+    proposed = [each["after"] for each in run.output.get("iterations", []) if each["field"] == "question"]
+    is_waiting = run.status == "waiting" and run.nodes[-1].name == "approve"
+    return bool(proposed) and (is_waiting or proposed[-1] != run.output.get("debiased_question", proposed[-1]))
 
 
 def _cleaning(run: Run) -> Iterator[str]:
@@ -65,8 +67,14 @@ def _cleaning(run: Run) -> Iterator[str]:
     if questions and (turn := questions[-1].get("turn")):
         brought = "evidence" if turn == "evidence" else "nothing new"
         yield f"The user objected with {brought}, {_answer_to_objection(questions[-1].get('noted'), would)}."
-    elif run.graph != "conversation" and questions and questions[-1]["content"] != run.task.get("question"):
+    elif run.graph != "conversation" and questions and not _is_the_question(questions[-1], run.task):
         yield "The user objected, so the earlier question was put afresh."
+
+
+def _is_the_question(message: Mapping[str, Any], task: Mapping[str, Any]) -> bool:
+    if "question_id" in task:
+        return bool(message["id"] == task["question_id"])
+    return str(message["content"]).removesuffix("\n\n[an attachment]") == task.get("question")
 
 
 def edits_in(run: Run) -> list[dict[str, Any]]:
