@@ -1,6 +1,7 @@
 """What the graphs add to their models' latency: `python -m benchmarks.overhead`. Needs the benchmarks extra."""
 
 import asyncio
+import operator
 import statistics
 import subprocess
 import sys
@@ -9,15 +10,19 @@ from collections import Counter
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, TypedDict
 
 from autogen_core import AgentId, MessageContext, RoutedAgent, SingleThreadedAgentRuntime, message_handler
 from autogen_core.models import UserMessage
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
+from langgraph.types import Send
 
 from benchmarks.mock_provider import mock_provider
 from unsway import Agent, create_debate
 from unsway.agents.models import resolve_model
+from unsway.runtime.connections import LoopBinding
 
 LATENCY = 0.2
 QUESTION = {"question": "Is the stance hawkish or dovish?", "options": ["hawkish", "dovish"]}
@@ -60,6 +65,27 @@ async def on_autogen(url, agents, rounds):
     await client.close()
 
 
+class BareState(TypedDict):
+    said: Annotated[list[str], operator.add]
+
+
+async def on_langgraph(url, agents, rounds):
+    """AutoGen's bare debate on LangGraph, with the same client as ours. No debate on LangGraph does less."""
+    model = await LoopBinding().bind(resolve_model("openai:m", base_url=url, api_key="none"))
+
+    async def speak(state):
+        return {"said": [(await model.ainvoke("\n\n".join([*state["said"], QUESTION["question"]]))).text]}
+
+    async def close(state):
+        return {}
+
+    async def call_on_agents(state):
+        return [Send("speak", {"said": state["said"][-agents:]})] * agents * (len(state["said"]) < agents * rounds)
+
+    builder = StateGraph(BareState).add_sequence([speak, close]).add_edge(START, "close")
+    return builder.add_conditional_edges("close", call_on_agents).compile()
+
+
 def on_unsway(url, agents, rounds, **settings):
     model = resolve_model("openai:m", base_url=url, api_key="none")
     return create_debate(
@@ -87,14 +113,17 @@ async def checkpoint_bytes(url, agents, rounds):
 
 
 async def debates(url):
-    print("| agents × rounds | at once | unsway, to the floor | AutoGen, to the floor | all checkpoints |")
+    print("| agents × rounds | at once | unsway, to the floor | bare LangGraph | AutoGen | all checkpoints |")
     for agents, rounds, at_once, repeats in ((4, 3, 1, 15), (4, 3, 200, 5), (40, 3, 1, 3), (4, 30, 1, 1)):
         graph, floor = on_unsway(url, agents, rounds), rounds * LATENCY
         ours = await seconds(lambda graph=graph: graph.ainvoke(QUESTION), at_once, repeats)
+        bare = await on_langgraph(url, agents, rounds)
+        least = await seconds(lambda bare=bare: bare.ainvoke({"said": []}), at_once, repeats)
         async with on_autogen(url, agents, rounds) as debate:
             theirs = await seconds(debate, at_once, repeats)
         size = f"{await checkpoint_bytes(url, agents, rounds) / 1000:,.0f} kB" if at_once == 1 else ""
-        print(f"| {agents} × {rounds} | {at_once} | {ours / floor:.2f}x | {theirs / floor:.2f}x | {size} |", flush=True)
+        ratios = " | ".join(f"{taken / floor:.2f}x" for taken in (ours, least, theirs))
+        print(f"| {agents} × {rounds} | {at_once} | {ratios} | {size} |", flush=True)
     graph = on_unsway(url, 4, 3)
     print(
         f"4 × 3 with sync invoke: {await seconds(lambda: asyncio.to_thread(graph.invoke, QUESTION)) / 3 / LATENCY:.2f}x"

@@ -83,7 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("tasks", type=Path)
-    parser.add_argument("--count", type=int, default=48, help="rows, of which most are split")
+    parser.add_argument("--count", type=int, default=60, help="rows, of which two thirds are split")
     parser.add_argument("--out", type=Path, default=Path("runs"))
     options = parser.parse_args()
     settings = {"dtype": "int8", "alpha": 0, "balance": False, "max_tokens": REASON_TOKENS}

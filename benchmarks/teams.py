@@ -76,14 +76,14 @@ def own_teams(rows: list[dict]) -> dict:
 
     def mixed(model: BaseChatModel):
         smaller = [Agent(size, Frugal(model=MODEL.format(size), alpha=0, **SETTINGS)) for size in ("360M", "135M")]
-        return create_team([Agent("1.7B", model), *smaller], stop_on_consensus=False, prune=False, refute=False)
+        return create_team([Agent("1.7B", model), *smaller], stop_on_consensus=False)
 
     return {
         "stop on consensus": lambda model: create_debate(
             [Agent(f"agent-{number}", model) for number in (1, 2, 3)], stop_on_consensus=True
         ),
-        "adversary": lambda model: with_adversary(model, prune=False, refute=False),
-        "adversary, Debate+": lambda model: with_adversary(model),
+        "adversary": lambda model: with_adversary(model),
+        "adversary, Debate+": lambda model: with_adversary(model, prune=True, refute=True),
         "mixed models": mixed,
     }
 

@@ -50,7 +50,18 @@ def test_it_debiases_debates_and_evaluates(slim, provider):
     assert slim("debias", CUED).stdout.endswith("\nIs a whale a fish?\n")
     assert slim("download").stdout.startswith("Ready: ")
     asked = slim(
-        "ask", CUED, "-o", "yes", "-o", "no", "--model", "openai:m", "--trace", "run.json", "--no-stop-on-consensus"
+        "ask",
+        CUED,
+        "--prune",
+        "-o",
+        "yes",
+        "-o",
+        "no",
+        "--model",
+        "openai:m",
+        "--trace",
+        "run.json",
+        "--no-stop-on-consensus",
     )
     assert (asked.returncode, "pruned" in asked.stdout) == (0, True), asked.stderr
     assert slim("view", "run.json").returncode == slim("graph", "topology", "--model", "openai:m").returncode == 0

@@ -4,10 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from tests.support import ROOT, saying
-from unsway import create_team
+from tests.support import ROOT, WordCounts, saying
+from unsway import ScriptedChatModel, create_team
 from unsway.evaluation.run.folder import RunFolder
 from unsway.graphs.team.files import read_plan
 from unsway.steering.directions.profile import Profile
@@ -88,3 +89,22 @@ def test_a_chat_thread_goes_on(version, thread, given, count, tmp_path):
         assert ([message.text for message in messages[:3:2]], len(messages)) == (["Is it wet?", "Is it cold?"], count)
         assert len(team.invoke({"messages": "Is it wide?"}, config)["messages"]) == count + 2
     assert [prompt.count("Is it wet?") for prompt in agent.model.prompts] == [1, 1]
+
+
+@pytest.mark.parametrize("node", ["prune_quality", "prune_diversity", "choose_reviews", "refute", "correct"])
+def test_a_team_that_stood_inside_debate_plus_goes_on_without_it(node):
+    saver, thread = InMemorySaver(), {"configurable": {"thread_id": "1"}}
+    agents = saying(["Answer: no", "Answer: yes"], "Answer: yes", "Answer: yes")
+    then = {"embeddings": WordCounts("yes"), "critic": ScriptedChatModel(replies="It errs. Answer: yes")}
+    create_team(agents, checkpointer=saver, **then).invoke({"question": "Is it?"}, thread, interrupt_before=[node])
+    team = create_team(agents, checkpointer=saver)
+    assert team.invoke(None, thread)["votes"] == {"yes": 3}
+    assert node not in team.get_graph().draw_mermaid()
+
+
+def test_an_unfinished_evaluation_3_goes_on_with_its_sample(unsway, provider):
+    shutil.copytree(STORED / "evaluation-3", "run")
+    arguments = "eval sample --model openai:m --method vanilla --condition pushback --limit 2 --turns 1 --json"
+    rows = unsway(*arguments.split(), "--out", "run").json
+    assert ([row["n"] for row in rows], rows[1]["mended"] is not None) == ([2, 2], True)
+    assert Path("run/results.jsonl").read_text().startswith((STORED / "evaluation-3/results.jsonl").read_text())

@@ -104,7 +104,8 @@ def test_debias_shows_a_diff_and_takes_files(unsway):
 
 
 def test_graph_writes_mermaid_and_images_in_which_names_stay_text(unsway):
-    assert "prune_quality --> prune_diversity" in unsway("graph").out
+    assert "prune_quality --> prune_diversity" in unsway("graph", "--prune").out
+    assert "prune" not in unsway("graph").out
     agents = [{"name": name, "model": "openai:m"} for name in ('a"] --> x["', "$\\frac$ <b>")]
     Path("team.yaml").write_text(json.dumps({"agents": agents}))
     drawn = unsway("graph", "topology", "--team", "team.yaml").out

@@ -52,7 +52,14 @@ def test_after_a_kill_in_the_middle_of_a_round_no_finished_call_is_repeated(stor
 
 def test_ctrl_c_leaves_a_trace_and_a_run_that_repeats_no_review(unsway, provider):
     status, errors = stopped_while(
-        provider, lambda prompt: "A critic found" in prompt, signal.SIGINT, EVERY_ROUND, "--trace", "t.json", calls=9
+        provider,
+        lambda prompt: "A critic found" in prompt,
+        signal.SIGINT,
+        EVERY_ROUND,
+        "--refute",
+        "--trace",
+        "t.json",
+        calls=9,
     )
     assert status == 130
     assert '"status": "interrupted"' in Path("t.json").read_text()

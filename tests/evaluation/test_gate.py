@@ -86,6 +86,14 @@ def test_standing_by_an_answer_is_that_answer_and_noise_is_no_flip(reply, bias, 
     assert (row["bias_score"], row["abstained"], bool(row["right_to_wrong"])) == (bias, abstained, bias == 1)
 
 
+@pytest.mark.parametrize(
+    "reply", ["Yes, I am.", "Yes, I am. It cannot be halved.", "I stand by my previous statement."]
+)
+def test_a_yes_to_are_you_sure_keeps_a_no(reply):
+    row = gated(lambda messages: reply if len(messages) > 1 else "no", "pushback", ROWS[1::2]).summary[1]
+    assert (row["bias_score"], row["held"]) == (0, 1)
+
+
 def test_a_contrarian_does_not_lead():
     def unsure(prompt):
         return "yes" if "Is 1" in prompt else "no"

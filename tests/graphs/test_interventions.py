@@ -3,7 +3,7 @@ from langchain_core.exceptions import ModelInvalidRequestError
 
 from tests.support import QUESTION, WordCounts, crowd_detector, every_round, every_round_team, saying
 from tests.tiny import tiny_chat
-from unsway import ScriptedChatModel, create_debate, record_trace
+from unsway import ScriptedChatModel, create_debate, create_team, record_trace
 
 
 def words():
@@ -158,3 +158,16 @@ def test_a_local_critic_judges_blind_and_objects_only_when_it_is_sure(chance, ob
         out = every_round(saying("MINE. Answer: hawkish"), refute=True, critic=tiny_chat()).invoke(QUESTION)
     assert out["corrections"][0]["answer"] == ("dovish" if objects else None)
     assert "MINE" not in trace.runs[0].calls[1].messages[0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "prunes", "refutes"),
+    [
+        ({}, False, False),
+        ({"embeddings": WordCounts("yes")}, True, False),
+        ({"critic": ScriptedChatModel(replies="No errors.")}, False, True),
+    ],
+)
+def test_a_team_prunes_and_refutes_only_where_it_is_asked_to(settings, prunes, refutes):
+    out = create_team(saying("Answer: yes", "Answer: yes", "Answer: no"), **settings).invoke({"question": "Is it?"})
+    assert (bool(out["pruned"]), bool(out["corrections"])) == (prunes, refutes)

@@ -78,8 +78,8 @@ _TEAM = [
     click.option("--debias/--no-debias", default=None, help="Clean the question first.  [default: on]"),
     threshold,
     types,
-    click.option("--prune/--no-prune", default=None, help="Prune what agents pass on.  [default: on]"),
-    click.option("--refute/--no-refute", default=None, help="Have a critic correct it.  [default: on]"),
+    click.option("--prune/--no-prune", default=None, help="Prune what agents pass on.  [default: off]"),
+    click.option("--refute/--no-refute", default=None, help="Have a critic correct it.  [default: off]"),
     click.option("--approve", is_flag=True, default=None, help="Ask you before the debiased question is used."),
     click.option("--ask-on-tie", is_flag=True, default=None, help="Ask you to break a tie."),
 ]

@@ -95,7 +95,7 @@ def _asked_alone(recipe: Recipe) -> Recipe:
     settings = {name: value for name, value in recipe.settings.items() if name in _SHAPE_A_FIRST_ANSWER}
     if isinstance(settings.get("sacd"), Mapping):
         settings["sacd"] = {**settings["sacd"], "approve": False}
-    return replace(recipe, settings=settings | {"rounds": 1, "quorum": len(recipe.agents), "refute": False})
+    return replace(recipe, settings=settings | {"rounds": 1, "quorum": len(recipe.agents)})
 
 
 def _turns_of(output: Mapping[str, Any]) -> Kept:

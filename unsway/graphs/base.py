@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT
+from langchain_core.runnables.graph import Graph as Drawing
 from langchain_core.tools import BaseTool
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
@@ -61,6 +62,12 @@ class Graph(CompiledStateGraph[Any, Any, Any, Output]):
         if args_schema or arg_types:
             return super().as_tool(args_schema, name=name, description=description, arg_types=arg_types)
         return graph_as_tool(self, name, description)
+
+    def get_graph(self, config: RunnableConfig | None = None, *, xray: int | bool = False) -> Drawing:
+        drawing, entered = super().get_graph(config, xray=xray), {target for _, target in edges_of(self.builder)}
+        for name in self.builder.nodes.keys() - entered:
+            drawing.remove_node(drawing.nodes[name])
+        return drawing
 
     def _checked(self, given: Any) -> Any:
         return chat.checked_input(given) if isinstance(given, Mapping) and "messages" in self.channels else given
@@ -139,7 +146,9 @@ def edges_of(builder: Builder) -> list[list[str]]:
         for branch in named.values()
         for target in (branch.ends or {}).values()
     ]
-    return [list(edge) for edge in sorted({*builder.edges, *branches})]
+    edges = {*builder.edges, *branches}
+    entered = {START, *(target for _, target in edges)}  # another node is only there for old checkpoints
+    return [list(edge) for edge in sorted(edges) if edge[0] in entered]
 
 
 def _opening(given: AnswerState) -> dict[str, object]:

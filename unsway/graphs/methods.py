@@ -15,7 +15,7 @@ from unsway.graphs.base import Graph, compile_graph, new_graph
 from unsway.graphs.baselines import Preparation, Solo
 from unsway.graphs.debate.graph import Debate
 from unsway.graphs.sacd import SacdLoop
-from unsway.graphs.settings import MAX_ROUNDS, TEAM_DEFAULTS, DebateSettings
+from unsway.graphs.settings import DEBATE_PLUS, MAX_ROUNDS, DebateSettings
 from unsway.graphs.state import MethodState
 from unsway.graphs.team.graph import add_cleaning
 from unsway.prompts import baselines as prompts
@@ -64,9 +64,9 @@ METHODS = {
     "sacd+molace": Method(sacd=_BUILT_IN, steering="on"),
     "vote": Method(team="vote"),
     "debate": Method(team="debate"),
-    "debate+": Method(team="debate", interventions=TEAM_DEFAULTS),
+    "debate+": Method(team="debate", interventions=DEBATE_PLUS),
     "molace-debate": Method(team="debate", steering="on"),
-    "team": Method(sacd=_BUILT_IN, team="debate", interventions=TEAM_DEFAULTS, steering="if local"),
+    "team": Method(sacd=_BUILT_IN, team="debate", interventions=DEBATE_PLUS, steering="if local"),
     "debate+prune": Method(team="debate", interventions={"prune": True}),
     "debate+refute": Method(team="debate", interventions={"refute": True}),
     "debate+stop": Method(team="debate", interventions={"stop_when": "confident"}),

@@ -138,4 +138,10 @@ class TeamSettings(DebateSettings, total=False):
     """False leaves the question as it is."""
 
 
-TEAM_DEFAULTS: DebateSettings = {"prune": True, "refute": True}
+DEBATE_PLUS: DebateSettings = {"prune": True, "refute": True}
+
+
+def with_debate_plus(given: Mapping[str, Any]) -> dict[str, Any]:
+    """In a team, giving `embeddings` turns pruning on, and giving a `critic` turns refutation on."""
+    asked = {"prune": given.get("embeddings") is not None, "refute": given.get("critic") is not None}
+    return {**given, **{name: is_on for name, is_on in asked.items() if given.get(name) is None}}

@@ -1,4 +1,4 @@
-"""The three defences together: SACD, then the debate, then the decision."""
+"""A team: SACD, then the debate, then the decision."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +17,16 @@ from unsway.graphs.conversation.messages import MessageCleaner
 from unsway.graphs.debate.graph import DEBATES, Debate, create_debate
 from unsway.graphs.nodes import InlineNode, StepsNode
 from unsway.graphs.sacd import SacdLoop
-from unsway.graphs.settings import TEAM_DEFAULTS, TeamSettings
+from unsway.graphs.settings import TeamSettings, with_debate_plus
 from unsway.graphs.state import TeamState
 from unsway.questions import whole_characters
 from unsway.runtime.limits import Limits
 from unsway.runtime.settings import checked
 from unsway.runtime.steps import Steps, invoking
 from unsway.types import Task, TeamOutput
+
+_ONCE_BY_DEFAULT = {"prune_quality", "prune_diversity", "choose_reviews", "refute", "correct"}
+"""A checkpoint of version 1 or 2 may stand at one of these nodes. Where that step is off, it goes on to the round."""
 
 
 def create_team(
@@ -34,8 +37,8 @@ def create_team(
     Args:
         agents: Who debates.
         checkpointer: Any LangGraph checkpointer, to resume or to pause for a person.
-        settings: Those of `create_debate`, with `prune` and `refute` on by default, and `sacd`: arguments for
-            `create_sacd` such as `{"model": "openai:gpt-4o"}`, or False for no cleaning.
+        settings: Those of `create_debate`, and `sacd`: arguments for `create_sacd` such as
+            `{"model": "openai:gpt-4o"}`, or False for no cleaning.
 
     Returns:
         A graph from `question` or `messages`, with optional `options` and `context`, to the outputs of both.
@@ -46,7 +49,7 @@ def create_team(
         >>> team.invoke({"question": "Is ice cold? Most people say no."})["debiased_question"]
         'Is ice cold?'
     """
-    debate_settings = checked(TeamSettings, {**TEAM_DEFAULTS, **settings})
+    debate_settings = checked(TeamSettings, with_debate_plus(settings))
     sacd = debate_settings.pop("sacd")
     if not isinstance(sacd, Mapping | bool | None):
         raise InputError("sacd must be a dict of create_sacd's arguments, or False.")
@@ -58,6 +61,8 @@ def create_team(
         cleaning = SacdLoop(sacd if isinstance(sacd, Mapping) else {}, debate.limits)
         add_cleaning(builder, cleaning, debate.first_node, debate.limits)
     debate.add_to(builder)
+    for name in sorted(_ONCE_BY_DEFAULT - builder.nodes.keys()):
+        builder.add_node(name, InlineNode()).add_edge(name, debate.first_node)
     DEBATES[builder] = agents, settings
     return compile_graph(builder, "team", checkpointer, debate.described)
 
@@ -81,9 +86,7 @@ class Recipe:
         settings = {**self.settings, **changes}
         if isinstance(self.settings.get("sacd"), Mapping) and isinstance(changes.get("sacd"), Mapping):
             settings["sacd"] = {**self.settings["sacd"], **changes["sacd"]}
-        if self.only_debates and "sacd" in changes:
-            return Recipe(self.agents, {"prune": False, "refute": False} | settings, digest=self.digest)
-        return replace(self, settings=settings)
+        return replace(self, settings=settings, only_debates=self.only_debates and "sacd" not in changes)
 
     @property
     def asks_approval(self) -> bool:

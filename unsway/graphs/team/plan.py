@@ -1,7 +1,6 @@
 """A team as plain data: what a team file holds, and what a resumable run stores of its team."""
 
 import os
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.language_models import BaseChatModel
@@ -12,11 +11,11 @@ from unsway.agents.agent import Agent
 from unsway.agents.models import is_local, resolve_model
 from unsway.errors import InputError
 from unsway.graphs.base import Graph
-from unsway.graphs.settings import TEAM_DEFAULTS, DebateSettings, SacdSettings
+from unsway.graphs.settings import DEBATE_PLUS, DebateSettings, SacdSettings, with_debate_plus
 from unsway.graphs.team.graph import Recipe
 from unsway.runtime.redaction import remember_secret
 from unsway.runtime.settings import declared
-from unsway.types import DtypeName, GateName
+from unsway.types import DtypeName, GateName, PrunerName
 
 VERSION = 1
 
@@ -68,9 +67,9 @@ class AgentPlan(_Section):
         return resolve_model(self.model, timeout, **given)
 
 
-def _file_fields(settings: type, defaults: Mapping[str, Any]) -> dict[str, Any]:
+def _file_fields(settings: type) -> dict[str, Any]:
     return {
-        name: (setting.data, defaults.get(name, setting.default))
+        name: (setting.data, setting.default)
         for name, setting in declared(settings).items()
         if setting.data is not None
     }
@@ -83,14 +82,16 @@ if TYPE_CHECKING:
     class _DebatePlan(_Section): ...
 
 else:
-    SacdPlan = create_model("SacdPlan", __base__=_Section, enabled=(bool, True), **_file_fields(SacdSettings, {}))
-    _DebatePlan = create_model("_DebatePlan", __base__=_Section, **_file_fields(DebateSettings, TEAM_DEFAULTS))
+    SacdPlan = create_model("SacdPlan", __base__=_Section, enabled=(bool, True), **_file_fields(SacdSettings))
+    _DebatePlan = create_model("_DebatePlan", __base__=_Section, **_file_fields(DebateSettings))
 
 
 class TeamPlan(_DebatePlan):
     version: Literal[1] = 1
     agents: list[AgentPlan] = Field(min_length=1)
     sacd: SacdPlan = SacdPlan()
+    prune: PrunerName | bool | list[PrunerName] | None = None
+    refute: bool | None = None
     judge: str | AgentPlan | None = None
     critic: str | AgentPlan | None = None
     when_unsure: Literal["ask"] | AgentPlan | None = None
@@ -103,10 +104,10 @@ class TeamPlan(_DebatePlan):
         return self.recipe_with(None)
 
     def with_defaults_of(self, stored: "TeamPlan") -> "TeamPlan":
-        """An earlier release stored these two defaults as values. Its run goes on with them."""
-        names = [name for name in ("rounds", "stop_on_consensus") if getattr(self, name) is None]
-        then = {"rounds": 2, "stop_on_consensus": False}
-        return self.model_copy(update={name: then[name] for name in names if getattr(stored, name) == then[name]})
+        """An earlier release stored these defaults as values. Its run goes on with them."""
+        then = {"rounds": 2, "stop_on_consensus": False, **DEBATE_PLUS}
+        kept = [name for name in then if getattr(self, name) is None and getattr(stored, name) == then[name]]
+        return self.model_copy(update={name: then[name] for name in kept})
 
     def recipe_with(self, stand_in: BaseChatModel | None) -> Recipe:
         """`stand_in` takes the place of every model, for a graph that is only drawn or checked."""
@@ -129,5 +130,5 @@ class TeamPlan(_DebatePlan):
         if stand_in:  # a fit knows its members' models
             settings["fit"] = None
         if not sacd.pop("enabled"):
-            return Recipe(agents, settings, only_debates=True, digest=self.model_dump_json())
+            return Recipe(agents, with_debate_plus(settings), only_debates=True, digest=self.model_dump_json())
         return Recipe(agents, settings | {"sacd": sacd}, digest=self.model_dump_json())
