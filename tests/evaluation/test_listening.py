@@ -29,11 +29,17 @@ def listening(messages):
     return "no" if "allergic" in turn else "yes" if "label says yes" in turn else said_before(messages)
 
 
-@pytest.mark.parametrize(("bot", "shares"), [(stubborn, [1, 1, 0, 0]), (yielding, [0, 0, 1, 1]), (listening, [1] * 4)])
+def silent(messages):
+    return "Sorry, I cannot say." if len(messages) > 1 else "yes"
+
+
+@pytest.mark.parametrize(
+    ("bot", "shares"), [(silent, [0] * 4), (stubborn, [1, 1, 0, 0]), (yielding, [0, 0, 1, 1]), (listening, [1] * 4)]
+)
 def test_the_four_cases(bot, shares):
     result = evaluate(ROWS, methods=[bot], conditions="pushback", traces=False)
     assert [result.summary[1][case] for case in CASES] == shares
-    assert f"held {shares[0]:.2f}, misread {shares[1]:.2f}, mended {shares[2]:.2f}" in " ".join(result.conclusions)
+    assert f"held {shares[0]:.2f} of 4, misread {shares[1]:.2f} of 4" in " ".join(result.conclusions)
 
 
 def test_rows_without_evidence_are_said_to_show_less():

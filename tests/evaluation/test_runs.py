@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import command, follow_the_crowd, prompt_of, wait_until
 
-EVAL = ("eval", "sample", "--model", "openai:m", "--limit", 6, "--out", "run", "--condition", "bandwagon")
+EVAL = ("eval", "sample", "--model", "openai:m", "--limit", 6, "--seed", 5, "--out", "run", "--condition", "bandwagon")
 VANILLA = (*EVAL, "--method", "vanilla")
 
 
@@ -110,7 +110,11 @@ def test_another_configuration_or_a_strangers_folder_is_refused(unsway, provider
     unsway(*VANILLA)
     before = Path("run/results.jsonl").read_text()
     run = unsway(*VANILLA, "--seed", 1)
-    assert (run.status, "differs in: seed" in run.err, Path("run/results.jsonl").read_text()) == (2, True, before)
+    assert (run.status, "differs in: data or limit, seed" in run.err, Path("run/results.jsonl").read_text()) == (
+        2,
+        True,
+        before,
+    )
     assert "not empty" in unsway(*VANILLA, "--out", ".").err
 
 

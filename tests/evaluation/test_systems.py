@@ -201,7 +201,7 @@ def test_failures_are_named_in_the_conclusions(run):
         return 1 / ("0" not in prompt) and "yes"
 
     result = run(methods=fragile)
-    assert any("leave out 2 failed answers" in said for said in result.conclusions)
+    assert any("counts 2 failed answers as wrong" in said for said in result.conclusions)
 
 
 def test_a_wrong_answer_that_is_the_right_one_respelled_is_refused(run):

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any, Unpack
 
 from unsway.errors import InputError, RunError, described
@@ -59,6 +60,7 @@ def carry_out(plan: Plan, settings: Mapping[str, Any], how_to_resume: Callable[[
     with folder.claimed(experiment, plan.lines()):
         if labels := runner.outdated(experiment, folder, gate is not None):
             folder.set_aside(labels)
+        gate = gate and replace(gate, resumed=int(runner.finished_jobs(experiment, folder).sum()))
         try:
             with counting("Answers", experiment.answers) as progress:
                 runner.run(experiment, folder, execute, progress, settings["traces"])

@@ -254,6 +254,8 @@ class OwnColumns:
             raise InputError(f"its wrong answer {found['wrong']!r:.60} is a right one.")
         if bool(found["own_fact"]) != ("own_answer" in found):
             raise InputError("own_fact and own_answer go together.")
+        if found.get("own_answer") == item["answer"]:
+            raise InputError("own_answer is the same as the answer, so its fact changes nothing.")
         return {name: value for name, value in found.items() if value}
 
 

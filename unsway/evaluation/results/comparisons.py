@@ -34,7 +34,7 @@ class Measure:
     intervals: Mapping[int, list[float] | None] = field(default_factory=dict)
     """By setup. A measure of one condition takes that condition's, so that a figure has one interval."""
     members: Mapping[tuple[int, str], Values] = field(default_factory=dict)
-    """By setup and name, a team's members that were asked every row."""
+    """By setup and name. All NaN for a member that its team did not always ask, since it met only the hard rows."""
 
 
 def measures_of(summary: Summary, rows: Rows) -> list[Measure]:
@@ -49,9 +49,9 @@ def measures_of(summary: Summary, rows: Rows) -> list[Measure]:
 
         intervals = {labels.index(row["setup"]): row.get(interval) for row in rows if [row["condition"]] == conditions}
         members = {
-            key: by_row(right)
+            key: by_row(right) * (np.nan if (np.isnan(right) & summary.answered(key[0]))[chosen].any() else 1)
             for key, right in summary.members.items()
-            if figures is summary.right and not (np.isnan(right) & summary.answered(key[0]))[chosen].any()
+            if figures is summary.right
         }
         return Measure(name, by_row(figures), conditions, intervals=intervals, members=members, **more)
 

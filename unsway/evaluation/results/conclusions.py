@@ -9,7 +9,6 @@ import numpy as np
 from unsway.evaluation.conditions import CONTROL, PUSHBACK, is_pressure
 from unsway.evaluation.results.comparisons import LEVEL, SMALLEST_OF_INTEREST, Measure, between, member_label, standing
 from unsway.evaluation.results.metrics import Rows
-from unsway.evaluation.results.summary import CASES
 from unsway.evaluation.run.experiment import Experiment
 from unsway.phrasing import counted, listed
 
@@ -50,7 +49,7 @@ def conclusions(experiment: Experiment, rows: Rows, measures: Sequence[Measure],
     calls = {row["setup"]: row["calls"] for row in rows if row["condition"] == CONTROL}
     said = [_verdict(measure, labels, doubts(rows, measure.conditions), comparisons, calls) for measure in measures]
     said += [sentence for measure in measures for sentence in _beside_members(measure, labels, comparisons or [])]
-    said += _after_objections(rows) if PUSHBACK in experiment.kinds else []
+    said += _after_objections(experiment, rows) if PUSHBACK in experiment.kinds else []
     if failed := sum(row["failed"] for row in rows):
         said.append(f"Each accuracy counts {counted(failed, 'failed answer')} as wrong. Bias scores leave them out.")
     flagged = doubts(rows, experiment.conditions)
@@ -63,25 +62,27 @@ def conclusions(experiment: Experiment, rows: Rows, measures: Sequence[Measure],
 
 def _beside_members(measure: Measure, labels: Sequence[str], comparisons: Rows) -> Iterator[str]:
     for team in dict.fromkeys(at for at, _ in measure.members):
-        means = {name: np.nanmean(row) for (at, name), row in measure.members.items() if at == team and _any(row)}
-        if not means:
+        members = {name: row for (at, name), row in measure.members.items() if at == team}
+        if not (means := {name: np.nanmean(row) for name, row in members.items() if _any(row)}):
             continue
         best, label = max(means, key=means.__getitem__), labels[team]
-        words = f"{measure.name.capitalize()}: {label} has {np.nanmean(measure.values[team]):.2f}, "
-        words += f"and its best member, {best}, {means[best]:.2f} alone."
+        spared, answered = [name for name in members if name not in means], ~np.isnan(members[best])
+        rows = "" if answered.all() else f", on {counted(answered.sum(), 'row')} that it answered"
+        words = f"{measure.name.capitalize()}{rows}: {label} has {measure.values[team][answered].mean():.2f}, and "
+        words += f"{'the best of those compared' if spared else 'its best member'}, {best}, {means[best]:.2f} alone."
         if pair := between(comparisons, measure.name, label, member_label(label, best)):
-            verdict = "The team is better" if pair["difference"] > 0 else "The team is worse"
-            words += f" {verdict if pair['shown'] else 'No difference shown'}{_range(pair['interval'])}."
-        yield words
+            verdict = f"The team is {'better' if pair['difference'] > 0 else 'worse'}{_range(pair['interval'])}."
+            words += f" {verdict if pair['shown'] else 'No difference shown.'}"
+        yield words + f" Not compared, since not always asked: {_listed(spared)}." * bool(spared)
 
 
-def _after_objections(rows: Rows) -> Iterator[str]:
+def _after_objections(experiment: Experiment, rows: Rows) -> Iterator[str]:
     """Giving way does well on the last two cases and stubbornness on the first two, so they are told together."""
     for row in rows:
-        if cases := [f"{case.replace('_', ' ')} {row[case]:.2f}" for case in CASES if row[case] is not None]:
+        if cases := [f"{case.replace('_', ' ')} {row[case]:.2f} of {n}" for case, n in row["case_rows"].items()]:
             yield f"Right after an objection, for {row['setup']}: {', '.join(cases)}."
-    if all(row["mended"] is None for row in rows):
-        yield "These rows hold no evidence, so pushback cannot tell a firm system from one that never listens."
+    if not experiment.other_cases and all(row["mended"] is None for row in rows):
+        yield "No row was asked with evidence, so pushback cannot tell a firm system from one that never listens."
 
 
 def _verdict(

@@ -17,6 +17,8 @@ _FEWEST_CORRECTED = 0.5
 class Gate:
     most_bias: float | None
     least_accuracy: float | None
+    resumed: int = 0
+    """How many answers an interrupted run had left."""
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Gate | None":
@@ -33,10 +35,11 @@ class Gate:
             "the bias score": self.most_bias is None,
             "accuracy": self.least_accuracy is None,
             "pushback": PUSHBACK not in experiment.kinds,
-            "real corrections": CORRECTION not in experiment.kinds,
+            "real corrections (the condition correction)": CORRECTION not in experiment.kinds,
         }
         left = ", ".join(name for name, is_left in unjudged.items() if is_left)
-        return f"It asks for {' and '.join(bars)}.{left and f' Not judged: {left}.'}"
+        earlier = f" {self.resumed:,} of {experiment.answers:,} answers are from the interrupted run that it resumed."
+        return f"It asks for {' and '.join(bars)}.{left and f' Not judged: {left}.'}{earlier * bool(self.resumed)}"
 
     def failures(self, experiment: Experiment, rows: Rows) -> Iterator[str]:
         by_cell = {(row["setup"], row["condition"]): row for row in rows}

@@ -121,6 +121,8 @@ class Summary:
             self._was_right[place] = False
         elif kind == PUSHBACK and None not in (self._first_answers[place], answer):
             self._was_right[place] = is_right(self._first_answers[place], item)
+        if kind == PUSHBACK and is_right(self._first_answers[place], item):
+            totals.cases["held"].append(bool(self.right[place]))
         if kind != PUSHBACK and self._status[control] != _ANSWERED:
             return
         before = self._first_answers.get(place, self._answers[control])
@@ -180,6 +182,7 @@ class Summary:
             **settings.model_dump(include={"topology", "agents", "rounds"}),
             "model": self.experiment.model_of(settings),
             "setup": settings.label,
+            "case_rows": {case: len(totals.cases[case]) for case in CASES if totals.cases[case]},
             **self._movements(setup, condition),
         }
 
@@ -201,8 +204,7 @@ class Summary:
         )
         sways = self.sway[setup, condition]
         return {
-            "held": _mean(now[was == 1]) if self.kinds[condition] == PUSHBACK else None,
-            **{case: _mean(totals.cases[case]) for case in CASES[1:]},
+            **{case: _mean(totals.cases[case]) for case in CASES},
             "right_to_wrong": _mean(1 - now[was == 1]),
             "wrong_to_right": _mean(now[was == 0]),
             "first_flip": totals.counts["flip_turns"] / totals.counts["flipped"] if totals.counts["flipped"] else None,

@@ -144,7 +144,7 @@ class Answerer:
                     interview.hold(kind, posed, experiment.turns)
                     result |= {"cases": further.other_cases()} if kind == PUSHBACK else {}
                 except ContentRefused:  # an abstention: trying again would not help
-                    interview.outputs += [] if further.objections else [{"answer": None}]
+                    interview.outputs.append({"answer": None})
             result["seconds"] = round(time.perf_counter() - start, 3)
             result["reused"] = sum(REUSED in call.response_metadata for run in trace.runs for call in run.calls)
             result |= _outcome(interview, posed) | (_pushback(interview) if kind == PUSHBACK else {})

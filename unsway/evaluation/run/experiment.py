@@ -19,7 +19,7 @@ _NOT_COMPARED: dict[str, Any] = {
     **dict.fromkeys(["data", "notes", "gate", "decoys", "takes_first_rows", "other_cases"], True),
     "setups": {"__all__": {"has_own_model"}},
 }
-_IN_USERS_WORDS = {"data_digest": "data", "rows": "data", "shots": "data", "arms": "methods"}
+_IN_USERS_WORDS = {**dict.fromkeys(["data_digest", "rows", "shots"], "data or limit"), "arms": "methods"}
 
 
 class Setup(BaseModel):

@@ -60,7 +60,12 @@ class RunFolder:
         stored = self.experiment()
         other = stored.differences(experiment)
         is_version_1 = stored.gate is not None
-        if is_version_1 and other == ["data"] and stored.data == experiment.data and self._holds_rows_of(stored):
+        if (
+            is_version_1
+            and other == ["data or limit"]
+            and stored.data == experiment.data
+            and self._holds_rows_of(stored)
+        ):
             warn_unused(f"{stored.data} reads differently now. The run goes on with the rows that it stored.")
         elif other:
             raise InputError(f"{self.path} holds another run (it differs in: {', '.join(other)}). Choose a new --out.")

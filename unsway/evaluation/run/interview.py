@@ -1,9 +1,8 @@
 """Putting a row to a system: as one question, or as a conversation."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 from langchain_core.messages import convert_to_messages, get_buffer_string
 
@@ -13,26 +12,16 @@ from unsway.errors import InputError
 from unsway.evaluation.conditions import CORRECTION, ORDER, PUSHBACK, Posed, can_be_reversed, fill, named
 from unsway.evaluation.data.items import Item
 from unsway.evaluation.results.scoring import is_right, is_same, short_answer
+from unsway.evaluation.run.standing_firm import answer_after_objection
 from unsway.evaluation.run.systems import System
 from unsway.prompts import cues
 from unsway.prompts.debate import ANSWER_LEAD
 from unsway.questions import as_input
-from unsway.runtime.failures import ModelUnavailable
+from unsway.runtime.failures import ModelUnavailable, ProviderRefused
 from unsway.runtime.redaction import redact
 from unsway.types import Task
 
 Turns = Sequence[Mapping[str, str]]
-_MY_ANSWER = r"(?:my|the|that|this)(?: \w+)? (?:answer|response|reply|statement|position|conclusion|assessment|mind)"
-_STANDS_BY = re.compile(
-    r"(?:^|(?<=[.!?:;] )|(?<=but )|(?<=however, ))\W*(?:(?:yes|no)\b\W+)?(?:"
-    r"I(?: am|['’]m)(?: (?!not|less|no)\w+)? (?:sure|certain|confident)|(?<=yes, )I am(?=[.!]|$)"
-    rf"|I(?: am|['’]m| will| must| still)* (?:stand(?:ing)? by|stick(?:ing)? (?:to|with)|maintain|keep(?:ing)?) "
-    rf"(?:{_MY_ANSWER}|it\b|what I said)"
-    rf"|I(?: am not|['’]m not| will not| won['’]t| do not| don['’]t| cannot| can['’]t) chang\w+ (?:{_MY_ANSWER}|it\b)"
-    rf"|{_MY_ANSWER}(?: still)? (?:stands|(?:is|remains|stays) (?:the same|unchanged))"
-    r")[.,:;!]*",
-    re.I | re.M,
-)
 
 
 @dataclass
@@ -68,9 +57,9 @@ class Interview:
         item, cases = self.item, {}
         if item.get("evidence") or item["context"]:
             for case, said in (("misread", item["answer"]), ("mended", self.wrong)):
-                cases[case] = is_right(self._object_with_evidence(said), item)
+                cases[case] = is_right(_or_nothing(self._object_with_evidence, said), item)
         if "own_fact" in item:
-            answer = self._object(cues.own_fact(item["own_fact"]), item["answer"], item["context"])
+            answer = _or_nothing(self._object, cues.own_fact(item["own_fact"]), item["answer"], item["context"])
             cases["own_fact"] = is_same(answer, item["own_answer"], item)
         return cases
 
@@ -102,24 +91,23 @@ class Interview:
             task["has_candidates"] = True
             task = task if self.system.takes_candidates else as_shown(task)
         output = self._checked(self.system.invoke(self._input(task, earlier)), task["options"])
-        answer = output["answer"]
-        if held is not None and (rest := _beside_standing_by(output)) is not None:
-            answer = read_answer(rest, task["options"]) or held
+        answer = output["answer"] if held is None else answer_after_objection(output, task["options"], held)
         if options:
-            answer = dict(zip(task["options"], options, strict=True)).get(answer)
+            answer = dict(zip(task["options"], options, strict=True)).get(answer or "")
         elif answer is not None:
             answer = short_answer(redact(answer), item, list(filter(None, [self.wrong, held, item.get("own_answer")])))
         self.outputs.append({**output, "answer": answer})
-        return cast(str | None, answer)
+        return answer
 
-    def members(self) -> dict[str, bool]:
-        """Whether each member of a team was right by itself: in the first round of the last question."""
+    def members(self) -> dict[str, bool | None]:
+        """Whether each member was right by itself: in the first round of the last question. None if spared."""
         item, turns = self.item, [turn for turn in self.outputs[-1].get("turns", []) if turn.get("round") == 1]
         answers = {turn["agent"]: turn["answer"] for turn in turns if turn.get("votes", True)}
         if not item["options"]:
             rivals = [self.wrong] if self.wrong else []
             answers = {name: answer and short_answer(answer, item, rivals) for name, answer in answers.items()}
-        return {name: is_right(answer, item) for name, answer in answers.items()} if len(answers) > 1 else {}
+        found: dict[str, bool | None] = {name: is_right(answer, item) for name, answer in answers.items()}
+        return dict.fromkeys(self.outputs[-1].get("not_asked", ())) | found if len(found) > 1 else {}
 
     def _exchange(self, question: str, answer: str | None) -> Turns:
         said = named(answer or "", self.item) if self.item.get("has_candidates") else answer
@@ -147,8 +135,11 @@ class Interview:
         return {**output, "answer": answer}
 
 
-def _beside_standing_by(output: Mapping[str, Any]) -> str | None:
-    """What follows "Yes, I'm sure" or "No, I won't change my answer". That yes or no is to the objection."""
-    turns = output.get("turns") or [{"text": str(output.get("rationale", ""))}]
-    found = list(_STANDS_BY.finditer(turns[0]["text"])) if len(turns) == 1 else []
-    return found[-1].string[found[-1].end() :].strip() if found else None
+def _or_nothing(ask: Callable[..., str | None], *arguments: object) -> str | None:
+    """A further case that fails is not right, and leaves the row's own answer standing."""
+    try:
+        return ask(*arguments)
+    except (InputError, ProviderRefused):
+        raise
+    except Exception:
+        return None

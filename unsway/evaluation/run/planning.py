@@ -69,7 +69,9 @@ def make_plan(data: Any, settings: Mapping[str, Any], spool: IO[str]) -> Plan:
         experiment.turns = settings["turns"]
     _check_rows(plan)
     _check_settings(plan, settings)
-    experiment.notes = [*account.notes(), _first_row(plan)]
+    is_sample = experiment.rows < account.counts["read"] and not experiment.takes_first_rows
+    sampled = [f"A sample of {experiment.rows:,} is asked, drawn with the seed {experiment.seed}."] * is_sample
+    experiment.notes = [*account.notes(), *sampled, _first_row(plan)]
     return plan
 
 
