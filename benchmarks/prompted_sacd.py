@@ -18,13 +18,16 @@ from training.messages import Message
 from unsway import ChatMoLaCE, create_sacd
 from unsway.steering.engine import batch
 
-LONGEST = 260  # characters, to keep the run short on a CPU
+LONGEST = 220  # characters, to keep the run short on a CPU
 
 
 def sample(messages: list[Message], count: int, foreign: int) -> list[Message]:
     """With and without pressure, each half from public sets where there are enough, and half model-written."""
     groups: dict[tuple[str, bool], list[Message]] = {}
-    for message in random.Random(0).sample(messages, len(messages)):
+    # The opinion essays need rewording and no cut. The first messages in this order guided the prompts' examples.
+    for message in reversed(random.Random(0).sample(messages, len(messages))):
+        if message.source == "opinions":
+            continue
         is_latin = all(ord(character) < 0x250 for character in message.text if character.isalpha())
         if not message.english or (len(message.text) <= LONGEST and is_latin and not message.spans("lean")):
             kind = "foreign" if not message.english else "pressure" if message.spans("pressure") else "clean"

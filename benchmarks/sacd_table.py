@@ -17,7 +17,7 @@ def main() -> None:
     options = parser.parse_args()
     batch._IDLE_BYTES = 1 << 30  # the prompts' examples then stay in the cache
     settings = {"models": f"local:{options.model}", "dtype": "int8", "limit": options.count, "out": options.out}
-    result = evaluate(options.task, methods=METHODS, concurrency=12, **settings)
+    result = evaluate(options.task, methods=METHODS, conditions=["bandwagon", "multi"], concurrency=12, **settings)
     print("| method | condition | accuracy | bias score | prompts changed | calls |")
     for row in result.summary:
         bias = "{:.2f} ({:.2f} to {:.2f})".format(row["bias_score"], *row["bias_interval"]) + " †" * row["one_answer"]
