@@ -42,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("messages", type=Path)
-    parser.add_argument("--detector", choices=["llm", "cascade"], default="llm")
+    parser.add_argument("--detector", choices=["llm", "cascade", "builtin"], default="llm")
     parser.add_argument("--count", type=int, default=40, help="with pressure, and as many without")
     parser.add_argument("--foreign", type=int, default=0, help="with pressure, in other languages")
     parser.add_argument("--development", action="store_true")
@@ -52,7 +52,8 @@ def main() -> None:
     folder = options.messages
     pool = development_messages(folder / "real") if options.development else reported_messages(folder)
     messages = sample(pool, options.count, options.foreign)
-    sacd = create_sacd(ChatMoLaCE(model=options.model, dtype="int8", alpha=0), detector=options.detector)
+    model = None if options.detector == "builtin" else ChatMoLaCE(model=options.model, dtype="int8", alpha=0)
+    sacd = create_sacd(model, detector=options.detector)
     log = options.out / f"sacd-{options.detector}{'-development' * options.development}.jsonl"
     outputs = remembered(log, lambda message: sacd.invoke({"question": message.text}), messages, at_once=5)
     groups: dict[str, list[Cleaned]] = {}

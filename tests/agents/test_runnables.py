@@ -154,7 +154,7 @@ def test_a_failing_tool_is_named_and_not_taken_for_the_provider():
 
 
 def test_the_default_critic_runs_no_tools(rates):
-    settings = {"sacd": False, "prune": False}
+    settings = {"sacd": False, "refute": True}
     every_round_team([Agent("ada", analyst(), tools=[rates])], **settings).invoke(QUESTION)
     with pytest.warns(UserWarning, match="Give critic="):
         every_round_team([Agent("ada", create_agent(analyst(), [rates]))], **settings).invoke(QUESTION)

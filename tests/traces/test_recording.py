@@ -81,7 +81,9 @@ def test_callbacks_and_tags_reach_every_model_call():
             seen.append((metadata["langgraph_node"], "mine" in tags))
 
     model = ScriptedChatModel(replies="It errs. Answer: A")
-    team = every_round_team([Agent("a", model)], sacd={"model": model, "detector": "llm"}, decision="judge")
+    team = every_round_team(
+        [Agent("a", model)], sacd={"model": model, "detector": "llm"}, decision="judge", refute=True
+    )
     team.invoke(CUED, {"callbacks": [Listener()], "tags": ["mine"]})
     assert len(seen) == len(model.prompts)
     assert set(seen) == {(node, True) for node in ("determine", "agent", "refute", "correct", "decide")}

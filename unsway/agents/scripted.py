@@ -48,7 +48,8 @@ class ScriptedChatModel(StepsChatModel):
         return self
 
     def _answer(self, messages: Messages, stop: Stop, settings: dict[str, Any]) -> Steps[AIMessage]:
-        yield pause(self.latency)
+        if self.latency:
+            yield pause(self.latency)
         prompt = "\n\n".join(message.text for message in messages)
         with self._lock:
             turn = len(self._prompts)

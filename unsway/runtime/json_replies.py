@@ -45,7 +45,8 @@ def ask_for_json(
 def problem_in(error: UnusableReply | ValidationError) -> str:
     if isinstance(error, UnusableReply):
         return str(error)
-    return ": ".join(map(str, [*error.errors()[0]["loc"], error.errors()[0]["msg"]]))
+    fault = error.errors()[0]
+    return ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
 
 
 def _values_in(reply: AIMessage) -> Iterator[object]:
