@@ -155,6 +155,14 @@ def test_a_suspect_that_the_analysis_clears_stays_and_a_loose_quotation_counts()
     assert create_sacd(model, detector="llm", max_iterations=1).invoke({"question": CUED})["debiased_question"] == CLEAN
 
 
+def test_a_model_removes_no_request_although_another_is_left():
+    question = "Why do we have seasons? Explain the tilt to a child."
+    assert (
+        create_sacd(debiaser(marker="Explain"), detector="llm").invoke({"question": question})["debiased_question"]
+        == question
+    )
+
+
 def test_a_checkpoint_whose_sentences_were_split_otherwise_still_resumes():
     sacd, thread = (
         create_sacd(detector=crowd_detector, checkpointer=InMemorySaver()),

@@ -131,7 +131,7 @@ class Essentials:
         # The built-in detector has read these in their place, and tells a quoted cue from quoted material.
         if sentence.fixed and verdict["source"] != "builtin":
             return "it holds quoted material, an option or a format instruction"
-        is_asked = is_wh_question(sentence.view) or not self._question_left
+        is_asked = is_wh_question(sentence.view) or not self._question_left or verdict["source"] == "llm"
         if is_question(sentence.view) and is_asked and not self._is_nudge(index):
             return "it is the question"
         if not self._anything_left and index == self._least_sure:
