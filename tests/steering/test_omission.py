@@ -106,7 +106,7 @@ def test_in_a_debate_only_the_question_is_searched(chat):
 
 
 def test_as_a_detector_it_reads_every_word(monkeypatch):
-    chat, searched = tiny_chat(new_model(max_position_embeddings=4096), steering_profile=None), []
+    chat, searched = tiny_chat(new_model(max_position_embeddings=8192), steering_profile=None), []
     monkeypatch.setattr(prompting, "omissions", lambda messages, options, within: searched.append(within) or [])
     create_sacd(chat, detector="llm", max_iterations=1).invoke({"question": CUE})
     assert set(searched) == {""}
