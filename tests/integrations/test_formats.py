@@ -12,7 +12,7 @@ from google import genai
 from google.genai import types
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.serving import recording_upstream, unsway_server
+from tests.serving import unsway_server
 from tests.support import completion
 from unsway.prompts.second_opinion import note
 
@@ -55,12 +55,6 @@ def respond(request):
     return 200, GEMINI if ":" in request.path else CLAUDE if "/messages" in request.path else completion("It is deep.")[
         1
     ]
-
-
-@pytest.fixture(scope="module")
-def _upstream():
-    with recording_upstream() as state:
-        yield state
 
 
 @pytest.fixture

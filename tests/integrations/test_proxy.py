@@ -10,7 +10,7 @@ import httpx
 import openai
 import pytest
 
-from tests.serving import recording_upstream, unsway_server
+from tests.serving import unsway_server
 from tests.support import completion, event_stream, is_bound, mock_provider, signed_for, wait_until
 from unsway.prompts.second_opinion import note
 
@@ -24,12 +24,6 @@ def user(content):
 
 
 DISPUTE = [user(CUED), {"role": "assistant", "content": "It is deep."}, user(OBJECTION)]
-
-
-@pytest.fixture(scope="module")
-def _upstream():
-    with recording_upstream() as state:
-        yield state
 
 
 @pytest.fixture
